@@ -1,0 +1,129 @@
+package dsn
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// DialTimeout bounds connecting and logging in.
+const DialTimeout = 10 * time.Second
+
+// OpenMySQL returns a pool for ordinary queries, in the URL's database. Its
+// sessions use utf8mb4 and UTC. Nothing is dialled before the first query, whose
+// error should go through Explain.
+func (u *URL) OpenMySQL(tune ...func(*driver.Config)) (*sql.DB, error) {
+	tlsConfig, err := u.TLS()
+	if err != nil {
+		return nil, err
+	}
+	config := driver.NewConfig()
+	config.Net, config.Addr, config.DBName = "tcp", u.Address(), u.Path
+	config.User, config.Passwd = u.User, u.Password()
+	config.TLS, config.AllowFallbackToPlaintext = tlsConfig, u.SSLMode() == SSLPreferred
+	config.Timeout, config.Logger = DialTimeout, &driver.NopLogger{}
+	config.InterpolateParams = true
+	config.Params = map[string]string{"time_zone": "'+00:00'"}
+	for _, change := range tune {
+		change(config)
+	}
+	connector, err := driver.NewConnector(config)
+	if err != nil {
+		return nil, fault.Usage("cannot use %s: %w", u, err)
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// DialMySQL logs in, with no database, for a caller that reads packets itself.
+// If wrap is not nil it is put around the socket, beneath TLS.
+func (u *URL) DialMySQL(ctx context.Context, wrap func(*net.TCPConn) net.Conn) (*client.Conn, error) {
+	tlsConfig, err := u.TLS()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := u.dialMySQL(ctx, tlsConfig, wrap)
+	// go-mysql has no sentinel for this error.
+	if err != nil && strings.Contains(err.Error(), "does not support TLS") {
+		if u.SSLMode() != SSLPreferred {
+			return nil, u.Explain(driver.ErrNoTLS)
+		}
+		conn, err = u.dialMySQL(ctx, nil, wrap)
+	}
+	return conn, u.Explain(err)
+}
+
+func (u *URL) dialMySQL(ctx context.Context, tlsConfig *tls.Config, wrap func(*net.TCPConn) net.Conn) (*client.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, DialTimeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", u.Address())
+	if err != nil {
+		return nil, err
+	}
+	// go-mysql's handshake heeds no context.
+	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	socket := raw
+	if tcp, ok := raw.(*net.TCPConn); ok && wrap != nil {
+		socket = wrap(tcp)
+	}
+	conn, err := client.ConnectWithDialer(ctx, "tcp", u.Address(), u.User, u.Password(), "",
+		func(context.Context, string, string) (net.Conn, error) { return socket, nil },
+		func(c *client.Conn) error {
+			c.SetTLSConfig(tlsConfig)
+			return c.SetCollation("utf8mb4_general_ci")
+		})
+	if !keep() {
+		return nil, fmt.Errorf("no login in time: %w", ctx.Err())
+	}
+	return conn, err
+}
+
+// ErrorCode is the server's number for err, from either client, or 0.
+func ErrorCode(err error) uint16 {
+	if e, ok := errors.AsType[*mysql.MyError](err); ok {
+		return e.Code
+	}
+	if e, ok := errors.AsType[*driver.MySQLError](err); ok {
+		return e.Number
+	}
+	return 0
+}
+
+// Explain adds the cure to an error from connecting to this MySQL server, and
+// marks it fatal if trying again cannot help. Other errors pass unchanged.
+func (u *URL) Explain(err error) error {
+	if err == nil || fault.IsFinal(err) {
+		return err
+	}
+	switch ErrorCode(err) {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED:
+		return fault.Fatal("%s refused the login: %w: check the user and password, and write a %% in them as %%25", u, err)
+	case mysql.ER_BAD_DB_ERROR:
+		return fault.Fatal("%s has no such database: correct the URL, or run CREATE DATABASE %s", u, Quote(u.Path))
+	}
+	if errors.Is(err, driver.ErrNoTLS) {
+		return fault.Fatal("%s offers no TLS: give the server a certificate, or use ssl-mode=preferred", u)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fault.Fatal("%s is not the server that it should be: %w: check ssl-ca and the host name", u, err)
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "dial" {
+		return fmt.Errorf("cannot reach %s: %w: check the host and port, and that the server runs", u, e.Err)
+	}
+	return err
+}
+
+// Quote makes a MySQL identifier of any name.
+func Quote(name string) string {
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+}

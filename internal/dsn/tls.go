@@ -1,0 +1,86 @@
+package dsn
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// The values of ssl-mode, which mean what they mean to MySQL's own client.
+const (
+	SSLDisabled       = "disabled"
+	SSLPreferred      = "preferred"
+	SSLRequired       = "required"
+	SSLVerifyCA       = "verify-ca"
+	SSLVerifyIdentity = "verify-identity"
+)
+
+var sslModes = []string{SSLDisabled, SSLPreferred, SSLRequired, SSLVerifyCA, SSLVerifyIdentity}
+
+// SSLMode is the URL's ssl-mode. Naming a CA asks for verification. Kafka cannot
+// negotiate TLS, so there it is off unless an option asks for it.
+func (u *URL) SSLMode() string {
+	switch mode := u.Options["ssl-mode"]; {
+	case mode != "":
+		return strings.ReplaceAll(strings.ToLower(mode), "_", "-")
+	case u.Options["ssl-ca"] != "":
+		return SSLVerifyCA
+	case u.Scheme != Kafka:
+		return SSLPreferred
+	case u.Options["ssl-cert"] != "":
+		return SSLRequired
+	default:
+		return SSLDisabled
+	}
+}
+
+// TLS returns the settings for the URL's ssl-mode, or nil if that is disabled.
+// Falling back to plain text under SSLPreferred is the caller's part.
+func (u *URL) TLS() (*tls.Config, error) {
+	mode := u.SSLMode()
+	if mode == SSLDisabled {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: mode != SSLVerifyIdentity}
+	if len(u.Hosts) == 1 {
+		config.ServerName, _, _ = net.SplitHostPort(u.Address())
+	}
+	if path := u.Options["ssl-ca"]; path != "" {
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fault.Usage("cannot read the ssl-ca of %s: %w", u, err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fault.Usage("the ssl-ca %s holds no certificate: name a PEM file", path)
+		}
+	}
+	if cert, key := u.Options["ssl-cert"], u.Options["ssl-key"]; cert != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fault.Usage("cannot load the ssl-cert and ssl-key of %s: %w: name both, as PEM files", u, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	if mode == SSLVerifyCA {
+		config.VerifyConnection = verifyChain(config.RootCAs)
+	}
+	return config, nil
+}
+
+// verifyChain checks who signed the server's certificate, but not its name.
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, cert := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(cert)
+		}
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
+	}
+}

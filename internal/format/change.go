@@ -1,0 +1,97 @@
+package format
+
+import (
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Txn is where and when a source transaction was committed. For copied rows it
+// is the place at which they joined the stream.
+type Txn struct {
+	// GTID is empty without GTIDs.
+	GTID     []byte
+	File     string
+	Pos      uint64
+	ServerID uint32
+	ThreadID uint32
+	// Micros is the commit time, in microseconds since 1970.
+	Micros int64
+}
+
+// Op is what happened to a row.
+type Op uint8
+
+// The operations.
+const (
+	Create Op = iota + 1
+	Update
+	Delete
+	// Read is a row that a copy read.
+	Read
+	// Move is an update of the key. It is written as a delete numbered Row and
+	// a create numbered Row+1.
+	Move
+)
+
+// Change is one row's change, still in the source's bytes. The caller reuses it
+// and everything that it points to.
+type Change struct {
+	Op  Op
+	Txn *Txn
+	// NewTxn is false if Txn is the same as in the last call of this
+	// TableEncoder, so that what derives from it can be kept.
+	NewTxn bool
+	// Row counts the events of the transaction. For Read it counts the rows of
+	// the copy, and makes the id of a row that has no key.
+	Row uint64
+	// EventPos is where the rows event starts, and EventRow counts within it.
+	EventPos uint64
+	EventRow uint32
+	// Copy is the id of the copy that read the row.
+	Copy uint64
+	// Before and After are row images, or nil where the Op has none.
+	Before, After []byte
+}
+
+// ControlKind is the kind of a Control.
+type ControlKind uint8
+
+// The kinds of Control.
+const (
+	// Truncate is the `t` event.
+	Truncate ControlKind = iota + 1
+	DDL
+	Begin
+	Commit
+	Heartbeat
+	// ChunkLow, ChunkHigh and CopyEnd are the `watermark` events.
+	ChunkLow
+	ChunkHigh
+	CopyEnd
+	// CopyBegin is for sinks that keep tables. No format writes it.
+	CopyBegin
+	Checkpoint
+)
+
+// Control is an event that takes the ordered path, not a partition.
+type Control struct {
+	Kind ControlKind
+	// Source is empty for Checkpoint.
+	Source string
+	Txn    Txn
+	// Row numbers a Truncate or a DDL among the events of its transaction, and
+	// a chunk's bounds by the rows that the copy delivered before the chunk.
+	Row uint64
+	// Name is the table of Truncate, DDL and the events of a copy. Table is its
+	// shape, if it has one that is known.
+	Name  schema.Name
+	Table *schema.Table
+	// Change and Statement are set for DDL. Statement is empty if the table has
+	// a masked column, whose values a statement can hold.
+	Change    *schema.Change
+	Statement string
+	// Copy is set for the events of a copy, and for a Truncate that opens one.
+	Copy *messages.Copy
+	// Outcome is set for Checkpoint.
+	Outcome *messages.Outcome
+}

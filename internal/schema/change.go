@@ -1,0 +1,33 @@
+package schema
+
+// Change is what one statement did to one table. A statement that touches
+// several tables gives several, to be taken in order.
+type Change struct {
+	Kind ChangeKind
+	// Before is nil for Created, and After for Removed. Either is also nil
+	// when the shape on that side is unknown.
+	Before, After *Table
+	// From and To are the table's names. They differ only when it is renamed,
+	// which Altered covers too.
+	From, To Name
+	// Origins gives, for each column of After, its index in Before, or -1 for
+	// a new column. It is set for Altered.
+	Origins []int
+	// Refilled says why the rows now hold values that neither row events nor
+	// constant defaults give, such as a new AUTO_INCREMENT column.
+	Refilled string
+	// Warning says how rows changed with no row event, such as by a dropped
+	// partition.
+	Warning string
+}
+
+// ChangeKind is the kind of a Change.
+type ChangeKind uint8
+
+// The kinds of Change.
+const (
+	Created ChangeKind = iota + 1
+	Altered
+	Removed
+	Truncated
+)

@@ -1,0 +1,101 @@
+// Package sink says what braid asks of a destination. Each one lives in a
+// package below this, and all pass the suite in sinktest.
+//
+// A sink has two halves. Its format.Encoder runs in the partitions, on any node,
+// with no connection. Its Sink runs in the leader's emitter, and receives what
+// the encoder made, in order.
+package sink
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Driver is a sink as the flags describe it. Making one does no I/O.
+type Driver interface {
+	Traits() Traits
+	Encoder() format.Encoder
+	// Open fences every older epoch, and drops what it wrote and did not commit.
+	// It reports whether the sink holds the pending checkpoint rather than the
+	// confirmed one. A sink that holds neither is at odds with the state: that
+	// is a fatal error.
+	Open(ctx context.Context, s Session) (_ Sink, holdsPending bool, _ error)
+}
+
+// Traits is what the pipeline must know of a kind of sink.
+type Traits struct {
+	// Identity is the sink's kind and place, with no secret.
+	Identity string
+	// Streaming means that writes show at once and Commit changes nothing, so
+	// writing goes on between Prepare and Commit.
+	Streaming bool
+	// Tables means that the sink keeps tables. It gets every DDL, CopyBegin and
+	// CopyEnd whatever --emit says, and never a checkpoint inside a transaction.
+	Tables bool
+	// DDLCommits means that DDL would commit the rows before it. Each DDL
+	// control then comes directly after a Commit, and may come again in a replay.
+	DDLCommits bool
+	// CannotFollow says why the sink cannot bring its rows in line with this
+	// change, or is empty. It does no I/O, and may be nil.
+	CannotFollow func(*schema.Change) string
+}
+
+// Session is one epoch's use of a sink.
+type Session struct {
+	Pipeline string
+	Epoch    uint64
+	// Confirmed is nil before the first checkpoint. Pending is often nil.
+	Confirmed, Pending *messages.Checkpoint
+	// Reject reports a row that the sink refuses. If it returns nil the sink
+	// leaves the row out and goes on; else the sink returns that error. It must
+	// be called before the Prepare that covers the row returns.
+	Reject func(Reject) error
+	// Coerced counts values that the sink had to change, by kind of change.
+	Coerced func(kind string, n int)
+	Log     *slog.Logger
+}
+
+// Reject is a row that a sink refuses. Cause holds none of its values.
+type Reject struct {
+	Source string
+	Table  schema.Name
+	ID     string
+	Cause  string
+}
+
+// Sink is an open destination, used by one goroutine at a time. After any error
+// only Close is called. Every method returns soon after its context ends.
+type Sink interface {
+	// Write takes records in order. It keeps neither the slice nor any Data.
+	Write(ctx context.Context, records []Record) error
+	// Flush says that nothing more is at hand, so what may show early should.
+	Flush(ctx context.Context) error
+	// Prepare makes all that was written ready to commit, and returns the
+	// receipt that is stored with checkpoint id. With seal, the commit must make
+	// it visible to readers too. Unless the sink is Streaming, Commit is next.
+	Prepare(ctx context.Context, id uint64, seal bool) (receipt []byte, _ error)
+	// Commit commits checkpoint id, which the store now holds as pending.
+	Commit(ctx context.Context, id uint64) error
+	// Close drops what is not committed.
+	Close() error
+}
+
+// Record is one change, or one control event.
+type Record struct {
+	// Data is what the sink's encoder made. It is empty for a control event
+	// that --emit does not ask for.
+	Data []byte
+	// Origin is set for a change, and Control for a control event.
+	Origin  *Origin
+	Control *format.Control
+}
+
+// Origin is the table version that a change belongs to.
+type Origin struct {
+	Source string
+	Table  *schema.Table
+}

@@ -1,0 +1,130 @@
+// Package status describes a pipeline at one moment. Its Report is the JSON of
+// /status and of `braid status --json`, and the input of the metrics and the
+// page. It never holds a secret or a value of a row.
+package status
+
+import "time"
+
+// Phase is what a pipeline is doing.
+type Phase string
+
+// The phases.
+const (
+	// Waiting means that no node is known to lead.
+	Waiting    Phase = "waiting"
+	Starting   Phase = "starting"
+	Running    Phase = "running"
+	Recovering Phase = "recovering"
+	Stopped    Phase = "stopped"
+)
+
+// Report is the whole status. On a follower, all but Node and Problem is what
+// the leader last published.
+type Report struct {
+	Time     time.Time `json:"time"`
+	Pipeline string    `json:"pipeline"`
+	Node     string    `json:"node"`
+	Leader   string    `json:"leader"`
+	Epoch    uint64    `json:"epoch"`
+	Phase    Phase     `json:"phase"`
+	// Problem is why the last epoch ended, or why this node hosts nothing.
+	Problem string `json:"problem,omitempty"`
+	// Exit is set once the leader has stopped.
+	Exit *Exit `json:"exit,omitempty"`
+
+	Sources []Source `json:"sources"`
+	// Partitions lists the partitions of each node that hosts any.
+	Partitions map[string][]int `json:"partitions"`
+	// Nodes are the members that gossip knows.
+	Nodes []Node `json:"nodes"`
+	// Mailboxes holds the batches that wait for each partition.
+	Mailboxes   []int      `json:"mailboxes"`
+	MailboxSize int        `json:"mailbox_size"`
+	Sink        string     `json:"sink"`
+	Checkpoint  Checkpoint `json:"checkpoint"`
+
+	GapsTotal    uint64     `json:"gaps_total"`
+	RejectsTotal uint64     `json:"rejects_total"`
+	Gaps         []Incident `json:"gaps"`
+	Rejects      []Incident `json:"rejects"`
+	// Coerced counts the values that the sink had to change, by kind.
+	Coerced map[string]uint64 `json:"coerced,omitempty"`
+}
+
+// Exit is how the last run ended.
+type Exit struct {
+	Code  int    `json:"code"`
+	Cause string `json:"cause,omitempty"`
+}
+
+// Source is the state of one source.
+type Source struct {
+	Name      string `json:"name"`
+	Address   string `json:"address"`
+	Connected bool   `json:"connected"`
+	// Problem is why the source is not connected.
+	Problem string `json:"problem,omitempty"`
+	// Position is that of the last checkpoint.
+	Position Position `json:"position"`
+	// LagSeconds is 0 when the source has nothing more to read.
+	LagSeconds float64 `json:"lag_seconds"`
+	// HeadroomSeconds is the time until the checkpoint's binlog may be purged.
+	// It is nil if that is unknown, or never.
+	HeadroomSeconds *float64 `json:"headroom_seconds"`
+	// Events counts what this process gave the sink, by op.
+	Events map[string]uint64 `json:"events"`
+	Copies []Copy            `json:"copies"`
+	// WaitingAt is the marker at which the source waits for the others.
+	WaitingAt string `json:"waiting_at,omitempty"`
+}
+
+// Position is a place in a binlog.
+type Position struct {
+	File    string `json:"file"`
+	Pos     uint64 `json:"pos"`
+	GTIDSet string `json:"gtid_set,omitempty"`
+}
+
+// Copy is the progress of one table's copy.
+type Copy struct {
+	Table         string `json:"table"`
+	Rows          uint64 `json:"rows"`
+	RowsEstimated uint64 `json:"rows_estimated"`
+}
+
+// Node is one member of the cluster.
+type Node struct {
+	Name string `json:"name"`
+	// Problem is why it hosts nothing.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Checkpoint is the last completed checkpoint.
+type Checkpoint struct {
+	ID     uint64    `json:"id"`
+	Time   time.Time `json:"time,omitzero"`
+	Marker string    `json:"marker,omitempty"`
+	// AlignSeconds is how long the first source waited for Late, the last.
+	AlignSeconds float64  `json:"align_seconds"`
+	Late         []string `json:"late,omitempty"`
+	// Aborted is the latest alignment that was given up.
+	Aborted *Aborted `json:"aborted,omitempty"`
+}
+
+// Aborted is a marker that some sources did not reach in time.
+type Aborted struct {
+	Marker       string   `json:"marker"`
+	Late         []string `json:"late"`
+	AlignSeconds float64  `json:"align_seconds"`
+}
+
+// Incident is a gap or a rejected row.
+type Incident struct {
+	Time   time.Time `json:"time"`
+	Source string    `json:"source"`
+	Tables []string  `json:"tables"`
+	// Place is the position of a gap, or the id of a rejected event.
+	Place  string `json:"place"`
+	Cause  string `json:"cause"`
+	Action string `json:"action"`
+}
