@@ -1,0 +1,11 @@
+// Package testserver runs private MySQL, MariaDB and PostgreSQL servers on
+// loopback, for the tests, the demo and the benchmarks.
+//
+// Tests call [Start] for a server of their own, or [Shared] for one that lasts as
+// long as the test binary. Other programs call [Launch]. The binaries come from
+// scripts/server.sh, so the caller must run inside the repository.
+//
+// A start copies a data folder that was initialised once and cached. A server
+// keeps its port across restarts, and on Linux it dies with its parent. A [Proxy]
+// in front of it cuts or stalls its connections.
+package testserver

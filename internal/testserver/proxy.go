@@ -1,0 +1,159 @@
+package testserver
+
+import (
+	"net"
+	"sync"
+	"testing"
+)
+
+// Proxy forwards a loopback port to a server, and breaks the way on demand.
+type Proxy struct {
+	listener net.Listener
+	workers  sync.WaitGroup
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	target  string
+	links   map[*link]struct{}
+	frozen  bool
+	down    bool
+	// budget is how many more bytes may reach clients before a cut, if positive.
+	budget int
+}
+
+type link struct {
+	client, server net.Conn
+	cut            bool
+}
+
+// NewProxy listens until the test ends.
+func NewProxy(tb testing.TB, addr string) *Proxy {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(tb, err)
+	p := &Proxy{listener: listener, target: addr, links: map[*link]struct{}{}}
+	p.changed = sync.NewCond(&p.mu)
+	p.workers.Go(p.accept)
+	tb.Cleanup(func() {
+		_ = listener.Close()
+		p.Down()
+		p.workers.Wait()
+	})
+	return p
+}
+
+// Addr is the host and port to connect to.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Cut closes the open connections. New ones work.
+func (p *Proxy) Cut() { p.change(p.cutAll) }
+
+// CutAfter makes one Cut, after exactly this many more bytes have gone to clients.
+func (p *Proxy) CutAfter(bytes int) {
+	p.change(func() {
+		if p.budget = bytes; bytes <= 0 {
+			p.cutAll()
+		}
+	})
+}
+
+// Down closes the open connections, and each new one until Heal.
+func (p *Proxy) Down() {
+	p.change(func() {
+		p.down = true
+		p.cutAll()
+	})
+}
+
+// Freeze passes nothing until Heal, not even that one side has closed, as a
+// network that drops every packet.
+func (p *Proxy) Freeze() { p.change(func() { p.frozen = true }) }
+
+// Heal ends Freeze and Down, and calls off CutAfter.
+func (p *Proxy) Heal() { p.change(func() { p.frozen, p.down, p.budget = false, false, 0 }) }
+
+// Retarget closes the open connections and sends new ones to addr, as a failover does.
+func (p *Proxy) Retarget(addr string) {
+	p.change(func() {
+		p.target = addr
+		p.cutAll()
+	})
+}
+
+func (p *Proxy) change(apply func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	apply()
+	p.changed.Broadcast()
+}
+
+func (p *Proxy) cutAll() {
+	for l := range p.links {
+		p.cut(l)
+	}
+}
+
+func (p *Proxy) cut(l *link) {
+	l.cut = true
+	_, _ = l.client.Close(), l.server.Close()
+	delete(p.links, l)
+}
+
+func (p *Proxy) accept() {
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		p.change(func() { p.connect(client) })
+	}
+}
+
+// connect dials under the lock, so that no connection slips past a Cut.
+func (p *Proxy) connect(client net.Conn) {
+	if p.down {
+		_ = client.Close()
+		return
+	}
+	server, err := net.Dial("tcp", p.target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	p.links[l] = struct{}{}
+	p.workers.Go(func() { p.forward(l, client, server) })
+	p.workers.Go(func() { p.forward(l, server, client) })
+}
+
+func (p *Proxy) forward(l *link, from, to net.Conn) {
+	defer p.change(func() { p.cut(l) })
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		n, spent := p.admit(l, n, to == l.client)
+		_, writeErr := to.Write(buffer[:n])
+		if spent {
+			p.Cut()
+		}
+		if readErr != nil || writeErr != nil {
+			return
+		}
+	}
+}
+
+// admit waits out a freeze. It says how many of n bytes may pass, and whether
+// they are the last of the budget.
+func (p *Proxy) admit(l *link, n int, toClient bool) (allowed int, spent bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.frozen && !l.cut {
+		p.changed.Wait()
+	}
+	if !toClient || p.budget <= 0 || l.cut {
+		return n, false
+	}
+	n = min(n, p.budget)
+	p.budget -= n
+	return n, p.budget == 0
+}

@@ -1,0 +1,137 @@
+#!/usr/bin/env bash
+# Prints the path of a program that the tests need, fetching it first if it must.
+#
+#   scripts/server.sh PACKAGE [PROGRAM]
+#   scripts/server.sh mysql-8.4 mysqlbinlog
+#
+# It tries PATH, then conda-forge through micromamba, then Debian's packages.
+# What it fetches is unpacked in the user's cache folder: it needs no root and
+# changes nothing on the system.
+set -euo pipefail
+
+package=${1:-}
+conda=() debian=() version=. version_flag=--version
+case $package in
+mysql-5.7) main=mysqld version='Ver 5\.7\.' conda=(mysql=5.7.20) ;;
+mysql-8.0) main=mysqld version='Ver 8\.0\.' conda=(mysql-server=8.0.33 mysql-client=8.0.33) ;;
+mysql-8.4) main=mysqld version='Ver 8\.4\.' conda=(mysql-server=8.4.2 mysql-client=8.4.2) ;;
+mysql-9) main=mysqld version='Ver 9\.' conda=(mysql-server=9.6.0 mysql-client=9.6.0) ;;
+mariadb) main=mariadbd version='Ver (10\.11|1[1-9])\.' debian=(mariadb-server-core mariadb-client-core) ;;
+postgres) main=postgres version='\) (1[4-9]|[2-9][0-9])' conda=(postgresql) debian=(postgresql) ;;
+kcat) main=kcat version_flag=-V debian=(kcat) ;;
+chromium) main=chromium debian=(chromium) ;;
+shellcheck) main=shellcheck conda=(shellcheck) debian=(shellcheck) ;;
+*)
+  echo "usage: $0 mysql-5.7|mysql-8.0|mysql-8.4|mysql-9|mariadb|postgres|kcat|chromium|shellcheck [PROGRAM]" >&2
+  exit 2
+  ;;
+esac
+program=${2:-$main}
+
+cache=${XDG_CACHE_HOME:-${HOME:-${TMPDIR:-/tmp}}/.cache}/braid
+if [[ $package == postgres && $EUID == 0 ]]; then
+  # PostgreSQL refuses to run as root, and no other user can enter root's home.
+  cache=/var/cache/braid
+fi
+prefix=$cache/$package
+
+# answer_from prints the program and exits, if the folder has the right version.
+answer_from() {
+  local folder=$1 reported candidate
+  [[ -x $folder/$main ]] || return 0
+  reported=$("$folder/$main" "$version_flag" 2>/dev/null) || return 0
+  [[ $reported =~ $version ]] || return 0
+  for candidate in "$folder/$program" "$folder/../bin/$program"; do
+    if [[ -x $candidate ]]; then
+      echo "$(cd "$(dirname "$candidate")" && pwd)/$program"
+      exit 0
+    fi
+  done
+}
+
+answer_from_system() {
+  local folder folders
+  IFS=: read -ra folders <<<"$PATH"
+  for folder in "${folders[@]}" /usr/sbin /usr/lib/postgresql/*/bin; do
+    answer_from "$folder"
+  done
+}
+
+answer_from_cache() {
+  if [[ -e $prefix/complete ]]; then answer_from "$prefix/bin"; fi
+}
+
+# lock lets one caller fetch at a time. The link names its holder, so the lock of
+# a killed caller is taken over where flock is missing.
+lock() {
+  mkdir -p "$cache"
+  if command -v flock >/dev/null; then
+    exec 9>"$cache/fetch.lock"
+    flock 9
+    return
+  fi
+  until ln -s $$ "$cache/fetch.pid" 2>/dev/null; do
+    kill -0 "$(readlink "$cache/fetch.pid")" 2>/dev/null || rm -f "$cache/fetch.pid"
+    sleep 1
+  done
+  trap 'rm -f "$cache/fetch.pid"' EXIT
+}
+
+fetch_conda() {
+  ((${#conda[@]})) && command -v micromamba >/dev/null || return 1
+  echo "Fetching $package from conda-forge into $prefix" >&2
+  HOME=${HOME:-$cache} micromamba create --quiet --yes --prefix "$prefix" \
+    --override-channels --channel conda-forge "${conda[@]}"
+}
+
+# fetch_debian unpacks the packages and the libraries that the system lacks, and
+# puts a launcher for each program in bin.
+fetch_debian() {
+  ((${#debian[@]})) && command -v apt-get >/dev/null || return 1
+  echo "Fetching $package from the system's package archive into $prefix" >&2
+  local work=$prefix/apt root=$prefix/root file libraries
+  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work"
+    -o "Dir::Cache::Archives=$work/archives" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$work/lists/partial" "$work/archives/partial" "$root" "$prefix/bin" &&
+    "${apt[@]}" update &&
+    "${apt[@]}" install --yes --reinstall --download-only --no-install-recommends "${debian[@]}" || return 1
+  for file in "$work"/archives/*.deb; do
+    dpkg-deb --extract "$file" "$root" || return 1
+  done
+  rm -rf "$work"
+  libraries=$(printf '%s:' "$root"/{,usr/}lib/*-linux-gnu{,/pulseaudio})$root/usr/lib
+  for file in "$root"/usr/{bin,sbin,lib/postgresql/*/bin}/* "$root/usr/lib/chromium/chromium"; do
+    [[ -f $file && -x $file ]] || continue
+    write_launcher "$file" "$libraries" >"$prefix/bin/${file##*/}"
+    chmod +x "$prefix/bin/${file##*/}"
+  done
+}
+
+write_launcher() {
+  local arguments=
+  # The installer is a script that looks for the server under /usr.
+  if [[ $1 == */mariadb-install-db ]]; then printf -v arguments -- '--basedir=%q' "${1%/bin/*}"; fi
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@" %s\n' "$2" "$1" "$arguments"
+}
+
+answer_from_system
+answer_from_cache
+lock
+answer_from_cache
+if [[ ! -e $prefix/complete ]]; then
+  for fetch in fetch_conda fetch_debian; do
+    rm -rf "$prefix"
+    if "$fetch" >&2 </dev/null; then
+      touch "$prefix/complete"
+      answer_from_cache
+    fi
+  done
+fi
+
+{
+  echo "Cannot find or fetch $program of $package. Install $package and put its programs on PATH."
+  ((${#conda[@]} == 0)) || echo "Or install micromamba, and this script fetches ${conda[*]} from conda-forge."
+  ((${#debian[@]} == 0)) || echo "On Debian or Ubuntu: apt-get install ${debian[*]}"
+  [[ ! -e $prefix ]] || echo "To fetch it anew, remove $prefix."
+} >&2
+exit 1
