@@ -159,7 +159,9 @@ type Checkpoint struct {
 	// Tells whether the hash key changed, without revealing it.
 	HashKeyCheck []byte `protobuf:"bytes,12,opt,name=hash_key_check,json=hashKeyCheck,proto3" json:"hash_key_check,omitempty"`
 	// The kind and place of the sink, with no secret.
-	Sink          string `protobuf:"bytes,13,opt,name=sink,proto3" json:"sink,omitempty"`
+	Sink string `protobuf:"bytes,13,opt,name=sink,proto3" json:"sink,omitempty"`
+	// Whether the pipeline ran with --checkpoint marker.
+	MarkerMode    bool `protobuf:"varint,14,opt,name=marker_mode,json=markerMode,proto3" json:"marker_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +285,13 @@ func (x *Checkpoint) GetSink() string {
 		return x.Sink
 	}
 	return ""
+}
+
+func (x *Checkpoint) GetMarkerMode() bool {
+	if x != nil {
+		return x.MarkerMode
+	}
+	return false
 }
 
 // Position is a place between two transactions in a binlog.
@@ -592,8 +601,9 @@ func (x *SchemaVersion) GetSchemas() string {
 type OpenTransaction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its GTID, or else its file and position.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	RowsDelivered uint64 `protobuf:"varint,2,opt,name=rows_delivered,json=rowsDelivered,proto3" json:"rows_delivered,omitempty"`
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Counts its row changes and statements.
+	Delivered     uint64 `protobuf:"varint,2,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -635,9 +645,9 @@ func (x *OpenTransaction) GetId() string {
 	return ""
 }
 
-func (x *OpenTransaction) GetRowsDelivered() uint64 {
+func (x *OpenTransaction) GetDelivered() uint64 {
 	if x != nil {
-		return x.RowsDelivered
+		return x.Delivered
 	}
 	return 0
 }
@@ -1288,7 +1298,7 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x05State\x122\n" +
 	"\tconfirmed\x18\x01 \x01(\v2\x14.braid.v1.CheckpointR\tconfirmed\x12.\n" +
 	"\apending\x18\x02 \x01(\v2\x14.braid.v1.CheckpointR\apending\x12\x17\n" +
-	"\alast_id\x18\x03 \x01(\x04R\x06lastId\"\xb6\x03\n" +
+	"\alast_id\x18\x03 \x01(\x04R\x06lastId\"\xd7\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
@@ -1305,7 +1315,9 @@ const file_messages_state_proto_rawDesc = "" +
 	" \x01(\x04R\tgapsTotal\x12#\n" +
 	"\rrejects_total\x18\v \x01(\x04R\frejectsTotal\x12$\n" +
 	"\x0ehash_key_check\x18\f \x01(\fR\fhashKeyCheck\x12\x12\n" +
-	"\x04sink\x18\r \x01(\tR\x04sink\"\x92\x01\n" +
+	"\x04sink\x18\r \x01(\tR\x04sink\x12\x1f\n" +
+	"\vmarker_mode\x18\x0e \x01(\bR\n" +
+	"markerMode\"\x92\x01\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x10\n" +
 	"\x03pos\x18\x02 \x01(\x04R\x03pos\x12\x19\n" +
@@ -1335,10 +1347,10 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x0fschemas_read_at\x18\x0e \x01(\v2\x12.braid.v1.PositionR\rschemasReadAt\"Y\n" +
 	"\rSchemaVersion\x12.\n" +
 	"\bposition\x18\x01 \x01(\v2\x12.braid.v1.PositionR\bposition\x12\x18\n" +
-	"\aschemas\x18\x02 \x01(\tR\aschemas\"H\n" +
+	"\aschemas\x18\x02 \x01(\tR\aschemas\"?\n" +
 	"\x0fOpenTransaction\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
-	"\x0erows_delivered\x18\x02 \x01(\x04R\rrowsDelivered\"\xc5\x02\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
+	"\tdelivered\x18\x02 \x01(\x04R\tdelivered\"\xc5\x02\n" +
 	"\x04Copy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x0e\n" +
 	"\x02db\x18\x02 \x01(\tR\x02db\x12\x14\n" +

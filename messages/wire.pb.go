@@ -28,7 +28,11 @@ type Trigger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Barriers of one round are aligned with each other.
-	Round         uint64 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
+	Round uint64 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
+	// The run ends with this checkpoint.
+	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	// The stop cannot wait for the end of a long transaction.
+	Urgent        bool `protobuf:"varint,4,opt,name=urgent,proto3" json:"urgent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,18 +81,191 @@ func (x *Trigger) GetRound() uint64 {
 	return 0
 }
 
-// Prepared tells the coordinator that the sink has every event of a checkpoint.
-type Prepared struct {
+func (x *Trigger) GetStop() bool {
+	if x != nil {
+		return x.Stop
+	}
+	return false
+}
+
+func (x *Trigger) GetUrgent() bool {
+	if x != nil {
+		return x.Urgent
+	}
+	return false
+}
+
+// Due tells the coordinator that a source waits at a barrier of its own accord,
+// so that the others must be triggered.
+type Due struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Checkpoint    *Checkpoint            `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Due) Reset() {
+	*x = Due{}
+	mi := &file_messages_wire_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Due) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Due) ProtoMessage() {}
+
+func (x *Due) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Due.ProtoReflect.Descriptor instead.
+func (*Due) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Due) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+// Copied tells the coordinator that a source has no copy left to make.
+type Copied struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Source        string                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Copied) Reset() {
+	*x = Copied{}
+	mi := &file_messages_wire_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Copied) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Copied) ProtoMessage() {}
+
+func (x *Copied) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Copied.ProtoReflect.Descriptor instead.
+func (*Copied) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Copied) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Copied) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+// Until tells the emitter that the run ends at this marker.
+type Until struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Marker        string                 `protobuf:"bytes,2,opt,name=marker,proto3" json:"marker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Until) Reset() {
+	*x = Until{}
+	mi := &file_messages_wire_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Until) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Until) ProtoMessage() {}
+
+func (x *Until) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Until.ProtoReflect.Descriptor instead.
+func (*Until) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Until) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Until) GetMarker() string {
+	if x != nil {
+		return x.Marker
+	}
+	return ""
+}
+
+// Prepared tells the coordinator that the sink has every event of a checkpoint.
+type Prepared struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Holds only the incidents and outcomes that are new.
+	Checkpoint *Checkpoint `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The round of triggers that it answers, or 0.
+	Round uint64 `protobuf:"varint,3,opt,name=round,proto3" json:"round,omitempty"`
+	// The schemas of each source whose schemas have changed.
+	Schemas map[string][]byte `protobuf:"bytes,4,rep,name=schemas,proto3" json:"schemas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The run ends with this checkpoint.
+	Final         bool `protobuf:"varint,5,opt,name=final,proto3" json:"final,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Prepared) Reset() {
 	*x = Prepared{}
-	mi := &file_messages_wire_proto_msgTypes[1]
+	mi := &file_messages_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -100,7 +277,7 @@ func (x *Prepared) String() string {
 func (*Prepared) ProtoMessage() {}
 
 func (x *Prepared) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[1]
+	mi := &file_messages_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -113,7 +290,7 @@ func (x *Prepared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prepared.ProtoReflect.Descriptor instead.
 func (*Prepared) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{1}
+	return file_messages_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Prepared) GetEpoch() uint64 {
@@ -130,6 +307,27 @@ func (x *Prepared) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
+func (x *Prepared) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Prepared) GetSchemas() map[string][]byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
+}
+
+func (x *Prepared) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
+}
+
 // Commit tells the emitter that the store holds the checkpoint as pending.
 type Commit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -141,7 +339,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_messages_wire_proto_msgTypes[2]
+	mi := &file_messages_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -153,7 +351,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[2]
+	mi := &file_messages_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -166,7 +364,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{2}
+	return file_messages_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Commit) GetEpoch() uint64 {
@@ -194,7 +392,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_messages_wire_proto_msgTypes[3]
+	mi := &file_messages_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +404,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[3]
+	mi := &file_messages_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +417,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{3}
+	return file_messages_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Committed) GetEpoch() uint64 {
@@ -247,7 +445,7 @@ type Ended struct {
 
 func (x *Ended) Reset() {
 	*x = Ended{}
-	mi := &file_messages_wire_proto_msgTypes[4]
+	mi := &file_messages_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +457,7 @@ func (x *Ended) String() string {
 func (*Ended) ProtoMessage() {}
 
 func (x *Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[4]
+	mi := &file_messages_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +470,7 @@ func (x *Ended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ended.ProtoReflect.Descriptor instead.
 func (*Ended) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{4}
+	return file_messages_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ended) GetEpoch() uint64 {
@@ -306,7 +504,7 @@ type Slice struct {
 
 func (x *Slice) Reset() {
 	*x = Slice{}
-	mi := &file_messages_wire_proto_msgTypes[5]
+	mi := &file_messages_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +516,7 @@ func (x *Slice) String() string {
 func (*Slice) ProtoMessage() {}
 
 func (x *Slice) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[5]
+	mi := &file_messages_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +529,7 @@ func (x *Slice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slice.ProtoReflect.Descriptor instead.
 func (*Slice) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{5}
+	return file_messages_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Slice) GetEpoch() uint64 {
@@ -401,7 +599,7 @@ type Completion struct {
 
 func (x *Completion) Reset() {
 	*x = Completion{}
-	mi := &file_messages_wire_proto_msgTypes[6]
+	mi := &file_messages_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +611,7 @@ func (x *Completion) String() string {
 func (*Completion) ProtoMessage() {}
 
 func (x *Completion) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_wire_proto_msgTypes[6]
+	mi := &file_messages_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +624,7 @@ func (x *Completion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completion.ProtoReflect.Descriptor instead.
 func (*Completion) Descriptor() ([]byte, []int) {
-	return file_messages_wire_proto_rawDescGZIP(), []int{6}
+	return file_messages_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Completion) GetEpoch() uint64 {
@@ -478,19 +676,308 @@ func (x *Completion) GetError() string {
 	return ""
 }
 
+// Envelope is the only message that one node sends another.
+type Envelope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names one link between a leader and a host, in one epoch.
+	Link string `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	// Counts from 1 in each direction, so that a loss is noticed.
+	Seq uint64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// With no body, an envelope is a sign of life.
+	//
+	// Types that are valid to be assigned to Body:
+	//
+	//	*Envelope_Invitation
+	//	*Envelope_Fragment
+	//	*Envelope_Farewell
+	Body          isEnvelope_Body `protobuf_oneof:"body"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Envelope) Reset() {
+	*x = Envelope{}
+	mi := &file_messages_wire_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Envelope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Envelope) ProtoMessage() {}
+
+func (x *Envelope) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
+func (*Envelope) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Envelope) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
+func (x *Envelope) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Envelope) GetBody() isEnvelope_Body {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Envelope) GetInvitation() *Invitation {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Invitation); ok {
+			return x.Invitation
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetFragment() *Fragment {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Fragment); ok {
+			return x.Fragment
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetFarewell() *Farewell {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Farewell); ok {
+			return x.Farewell
+		}
+	}
+	return nil
+}
+
+type isEnvelope_Body interface {
+	isEnvelope_Body()
+}
+
+type Envelope_Invitation struct {
+	Invitation *Invitation `protobuf:"bytes,3,opt,name=invitation,proto3,oneof"`
+}
+
+type Envelope_Fragment struct {
+	Fragment *Fragment `protobuf:"bytes,4,opt,name=fragment,proto3,oneof"`
+}
+
+type Envelope_Farewell struct {
+	Farewell *Farewell `protobuf:"bytes,5,opt,name=farewell,proto3,oneof"`
+}
+
+func (*Envelope_Invitation) isEnvelope_Body() {}
+
+func (*Envelope_Fragment) isEnvelope_Body() {}
+
+func (*Envelope_Farewell) isEnvelope_Body() {}
+
+// Invitation opens a link: the leader asks a node to host partitions.
+type Invitation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Where to answer.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// The most slices of one partition that are under way at once.
+	Mailbox       uint32 `protobuf:"varint,3,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invitation) Reset() {
+	*x = Invitation{}
+	mi := &file_messages_wire_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invitation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invitation) ProtoMessage() {}
+
+func (x *Invitation) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
+func (*Invitation) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Invitation) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Invitation) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Invitation) GetMailbox() uint32 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+// Fragment is a piece of a Slice on its way out, or of a Completion on its way back.
+type Fragment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The size of the whole message.
+	Size          uint64 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fragment) Reset() {
+	*x = Fragment{}
+	mi := &file_messages_wire_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fragment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fragment) ProtoMessage() {}
+
+func (x *Fragment) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
+func (*Fragment) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Fragment) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Fragment) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Farewell says that the sender wants to close the link.
+type Farewell struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Farewell) Reset() {
+	*x = Farewell{}
+	mi := &file_messages_wire_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Farewell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Farewell) ProtoMessage() {}
+
+func (x *Farewell) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_wire_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Farewell.ProtoReflect.Descriptor instead.
+func (*Farewell) Descriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{13}
+}
+
 var File_messages_wire_proto protoreflect.FileDescriptor
 
 const file_messages_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x13messages/wire.proto\x12\bbraid.v1\x1a\x14messages/state.proto\"5\n" +
+	"\x13messages/wire.proto\x12\bbraid.v1\x1a\x14messages/state.proto\"a\n" +
 	"\aTrigger\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05round\x18\x02 \x01(\x04R\x05round\"V\n" +
+	"\x05round\x18\x02 \x01(\x04R\x05round\x12\x12\n" +
+	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x16\n" +
+	"\x06urgent\x18\x04 \x01(\bR\x06urgent\"\x1b\n" +
+	"\x03Due\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"6\n" +
+	"\x06Copied\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\"5\n" +
+	"\x05Until\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06marker\x18\x02 \x01(\tR\x06marker\"\xf9\x01\n" +
 	"\bPrepared\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x124\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\v2\x14.braid.v1.CheckpointR\n" +
-	"checkpoint\">\n" +
+	"checkpoint\x12\x14\n" +
+	"\x05round\x18\x03 \x01(\x04R\x05round\x129\n" +
+	"\aschemas\x18\x04 \x03(\v2\x1f.braid.v1.Prepared.SchemasEntryR\aschemas\x12\x14\n" +
+	"\x05final\x18\x05 \x01(\bR\x05final\x1a:\n" +
+	"\fSchemasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\">\n" +
 	"\x06Commit\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x1e\n" +
 	"\n" +
@@ -521,7 +1008,26 @@ const file_messages_wire_proto_rawDesc = "" +
 	"\tpartition\x18\x04 \x01(\rR\tpartition\x12\x16\n" +
 	"\x06output\x18\x05 \x01(\fR\x06output\x12\x18\n" +
 	"\alengths\x18\x06 \x03(\rR\alengths\x12\x14\n" +
-	"\x05error\x18\a \x01(\tR\x05errorB$Z\"github.com/braidcdc/braid/messagesb\x06proto3"
+	"\x05error\x18\a \x01(\tR\x05error\"\xd4\x01\n" +
+	"\bEnvelope\x12\x12\n" +
+	"\x04link\x18\x01 \x01(\tR\x04link\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x126\n" +
+	"\n" +
+	"invitation\x18\x03 \x01(\v2\x14.braid.v1.InvitationH\x00R\n" +
+	"invitation\x120\n" +
+	"\bfragment\x18\x04 \x01(\v2\x12.braid.v1.FragmentH\x00R\bfragment\x120\n" +
+	"\bfarewell\x18\x05 \x01(\v2\x12.braid.v1.FarewellH\x00R\bfarewellB\x06\n" +
+	"\x04body\"V\n" +
+	"\n" +
+	"Invitation\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
+	"\amailbox\x18\x03 \x01(\rR\amailbox\"2\n" +
+	"\bFragment\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x04R\x04size\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\n" +
+	"\n" +
+	"\bFarewellB$Z\"github.com/braidcdc/braid/messagesb\x06proto3"
 
 var (
 	file_messages_wire_proto_rawDescOnce sync.Once
@@ -535,26 +1041,38 @@ func file_messages_wire_proto_rawDescGZIP() []byte {
 	return file_messages_wire_proto_rawDescData
 }
 
-var file_messages_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_messages_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_messages_wire_proto_goTypes = []any{
 	(*Trigger)(nil),    // 0: braid.v1.Trigger
-	(*Prepared)(nil),   // 1: braid.v1.Prepared
-	(*Commit)(nil),     // 2: braid.v1.Commit
-	(*Committed)(nil),  // 3: braid.v1.Committed
-	(*Ended)(nil),      // 4: braid.v1.Ended
-	(*Slice)(nil),      // 5: braid.v1.Slice
-	(*Completion)(nil), // 6: braid.v1.Completion
-	(*Checkpoint)(nil), // 7: braid.v1.Checkpoint
-	(*Outcome)(nil),    // 8: braid.v1.Outcome
+	(*Due)(nil),        // 1: braid.v1.Due
+	(*Copied)(nil),     // 2: braid.v1.Copied
+	(*Until)(nil),      // 3: braid.v1.Until
+	(*Prepared)(nil),   // 4: braid.v1.Prepared
+	(*Commit)(nil),     // 5: braid.v1.Commit
+	(*Committed)(nil),  // 6: braid.v1.Committed
+	(*Ended)(nil),      // 7: braid.v1.Ended
+	(*Slice)(nil),      // 8: braid.v1.Slice
+	(*Completion)(nil), // 9: braid.v1.Completion
+	(*Envelope)(nil),   // 10: braid.v1.Envelope
+	(*Invitation)(nil), // 11: braid.v1.Invitation
+	(*Fragment)(nil),   // 12: braid.v1.Fragment
+	(*Farewell)(nil),   // 13: braid.v1.Farewell
+	nil,                // 14: braid.v1.Prepared.SchemasEntry
+	(*Checkpoint)(nil), // 15: braid.v1.Checkpoint
+	(*Outcome)(nil),    // 16: braid.v1.Outcome
 }
 var file_messages_wire_proto_depIdxs = []int32{
-	7, // 0: braid.v1.Prepared.checkpoint:type_name -> braid.v1.Checkpoint
-	8, // 1: braid.v1.Ended.outcome:type_name -> braid.v1.Outcome
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	15, // 0: braid.v1.Prepared.checkpoint:type_name -> braid.v1.Checkpoint
+	14, // 1: braid.v1.Prepared.schemas:type_name -> braid.v1.Prepared.SchemasEntry
+	16, // 2: braid.v1.Ended.outcome:type_name -> braid.v1.Outcome
+	11, // 3: braid.v1.Envelope.invitation:type_name -> braid.v1.Invitation
+	12, // 4: braid.v1.Envelope.fragment:type_name -> braid.v1.Fragment
+	13, // 5: braid.v1.Envelope.farewell:type_name -> braid.v1.Farewell
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_messages_wire_proto_init() }
@@ -563,13 +1081,18 @@ func file_messages_wire_proto_init() {
 		return
 	}
 	file_messages_state_proto_init()
+	file_messages_wire_proto_msgTypes[10].OneofWrappers = []any{
+		(*Envelope_Invitation)(nil),
+		(*Envelope_Fragment)(nil),
+		(*Envelope_Farewell)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_wire_proto_rawDesc), len(file_messages_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
