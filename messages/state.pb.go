@@ -306,7 +306,10 @@ type Position struct {
 	// The commit time of the last transaction before this place, or 0.
 	TimeMs int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	// Identifies the server on which file and pos have a meaning.
-	Server        string `protobuf:"bytes,6,opt,name=server,proto3" json:"server,omitempty"`
+	Server string `protobuf:"bytes,6,opt,name=server,proto3" json:"server,omitempty"`
+	// When the server began file, in seconds since 1970, or 0. It tells the file
+	// from a later one of the same name, after the binlog was reset.
+	FileCreated   int64 `protobuf:"varint,7,opt,name=file_created,json=fileCreated,proto3" json:"file_created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +384,13 @@ func (x *Position) GetServer() string {
 		return x.Server
 	}
 	return ""
+}
+
+func (x *Position) GetFileCreated() int64 {
+	if x != nil {
+		return x.FileCreated
+	}
+	return 0
 }
 
 // SourceState is all that one source needs to carry on.
@@ -1317,14 +1327,15 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x0ehash_key_check\x18\f \x01(\fR\fhashKeyCheck\x12\x12\n" +
 	"\x04sink\x18\r \x01(\tR\x04sink\x12\x1f\n" +
 	"\vmarker_mode\x18\x0e \x01(\bR\n" +
-	"markerMode\"\x92\x01\n" +
+	"markerMode\"\xb5\x01\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x10\n" +
 	"\x03pos\x18\x02 \x01(\x04R\x03pos\x12\x19\n" +
 	"\bgtid_set\x18\x03 \x01(\tR\agtidSet\x12\x14\n" +
 	"\x05gtids\x18\x04 \x01(\bR\x05gtids\x12\x17\n" +
 	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\x12\x16\n" +
-	"\x06server\x18\x06 \x01(\tR\x06server\"\xb0\x04\n" +
+	"\x06server\x18\x06 \x01(\tR\x06server\x12!\n" +
+	"\ffile_created\x18\a \x01(\x03R\vfileCreated\"\xb0\x04\n" +
 	"\vSourceState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\bposition\x18\x02 \x01(\v2\x12.braid.v1.PositionR\bposition\x123\n" +
