@@ -1,0 +1,67 @@
+GO      ?= go
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BINDIR  ?= $(or $(shell $(GO) env GOBIN),$(HOME)/.local/bin)
+
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
+BUF   = $(GO) tool -modfile=tools/buf/go.mod buf
+LINT  = $(GO) tool -modfile=tools/lint/go.mod golangci-lint
+
+PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+SCRIPTS   = .ci/run $(shell find scripts docker -name '*.sh' 2>/dev/null)
+
+.PHONY: build test demo bench chaos lint generate baseline install dist clean help
+
+build: ## Build bin/braid
+	$(BUILD) -o bin/braid ./cmd/node
+
+test: ## Run every test against real servers, fetched on first use (ARGS=-race)
+	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium; do \
+		scripts/server.sh $$package >/dev/null || exit; \
+	done
+	$(GO) test -timeout 30m $(ARGS) ./...
+
+demo: build ## Stream a small shop, kill braid, and prove that nothing was lost
+	@$(GO) run ./scripts/demo $(ARGS)
+
+bench: build ## Measure speed, delay and memory (ARGS=-help lists the sections)
+	$(GO) run ./bench $(ARGS)
+
+chaos: build ## Kill, freeze and cut off a cluster's nodes under load
+	scripts/chaos/run.sh $(ARGS)
+
+lint: ## Check the Go code, the scripts and the protobuf files
+	$(GO) vet ./...
+	$(LINT) run ./...
+	"$$(scripts/server.sh shellcheck)" --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+	$(BUF) lint
+	$(BUF) breaking --against messages/baseline.binpb
+
+generate: ## Regenerate the Go code of messages/*.proto
+	$(BUF) generate
+
+baseline: ## Record today's protobuf files as what later ones must not break
+	$(BUF) build --exclude-source-info -o messages/baseline.binpb
+
+install: build ## Put braid in GOBIN, else in ~/.local/bin (BINDIR=)
+	mkdir -p '$(BINDIR)'
+	install -m 755 bin/braid '$(BINDIR)/braid'
+	@case ":$$PATH:" in *':$(BINDIR):'*) ;; *) echo 'Add $(BINDIR) to your PATH.' ;; esac
+
+dist: LDFLAGS += -s -w
+dist: ## Make static archives and their checksums in dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=braid-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$name/braid ./cmd/node; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(SHA256) *.tar.gz >SHA256SUMS
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' Makefile
