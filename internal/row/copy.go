@@ -1,0 +1,122 @@
+package row
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// CopySession sets up a connection for SelectList. Text then arrives in each
+// column's own character set, as it does in the binlog, and TIMESTAMP in UTC.
+const CopySession = "SET SESSION character_set_results = binary, time_zone = '+00:00', sql_mode = ''"
+
+// SelectList is what to select for the images of NewCopyPlan. It leaves out the
+// columns that are neither shown nor part of the key.
+func SelectList(table *schema.Table) string {
+	var list []string
+	for i := range table.Columns {
+		if wanted(table, i) {
+			list = append(list, selectItem(&table.Columns[i]))
+		}
+	}
+	if len(list) == 0 {
+		return "NULL"
+	}
+	return strings.Join(list, ", ")
+}
+
+func selectItem(c *schema.Column) string {
+	name := "`" + strings.ReplaceAll(c.Name, "`", "``") + "`"
+	switch c.Type {
+	case schema.Float, schema.Double:
+		// The server would round a FLOAT to six digits. Adding 0 would lose the sign of -0.
+		return name + " * 1e0"
+	case schema.Bit, schema.Enum, schema.Set:
+		return "CAST(" + name + " AS UNSIGNED)"
+	default:
+		return name
+	}
+}
+
+// NewCopyPlan compiles a plan whose images are the payloads of the text
+// protocol's rows, for a query of SelectList in a CopySession.
+func NewCopyPlan(table *schema.Table) (*Plan, error) {
+	p := &Plan{table: table}
+	for i := range table.Columns {
+		if !wanted(table, i) {
+			continue
+		}
+		c, err := newColumn(table, &table.Columns[i])
+		if err != nil {
+			return nil, err
+		}
+		switch c.codec = types[c.def.Type].codec; c.codec {
+		case textCodec, bytesCodec, geometryCodec, vectorCodec:
+		case paddedBytesCodec:
+			c.codec = bytesCodec
+		default:
+			c.codec = printedCodec
+		}
+		if c.kind == Decimal && !validDecimal(c.def.Length, c.def.Scale) {
+			return nil, fault.Fatal("%s: column %q has an impossible size", table.Name, c.def.Name)
+		}
+		p.add(i, c, bound{})
+	}
+	if len(p.columns) == 0 {
+		p.add(-1, column{}, bound{})
+	}
+	p.findKeyFields()
+	return p, nil
+}
+
+// parse decodes a value that the server has printed.
+func (d *decoder) parse(v *Value, c *column, cell []byte) (ok bool) {
+	// The view does not outlive the call: the errors that would hold it are dropped.
+	text := unsafe.String(unsafe.SliceData(cell), len(cell))
+	switch c.kind {
+	case Int:
+		n, err := strconv.ParseInt(text, 10, 64)
+		v.bits = uint64(n)
+		return err == nil
+	case Uint:
+		n, err := strconv.ParseUint(text, 10, 64)
+		v.bits = n
+		return err == nil
+	case Float32, Float64:
+		f, err := strconv.ParseFloat(text, 64)
+		if c.kind == Float32 {
+			f = float64(float32(f))
+		}
+		v.bits = math.Float64bits(f)
+		return err == nil && finite(f)
+	case Decimal:
+		v.Bytes, ok = parseDecimal(cell, int(c.scale))
+		return ok
+	case Date, DateTime, Timestamp, Time:
+		v.Clock = Clock{Scale: c.scale}
+		return v.Clock.parse(c.kind, cell) && v.Clock.valid(c.kind)
+	case JSON:
+		start := len(d.scratch)
+		d.scratch, ok = appendCompactJSON(d.scratch, cell)
+		v.Bytes = d.scratch[start:]
+		return ok
+	default:
+		return d.parseText(v, c, cell, text)
+	}
+}
+
+func (d *decoder) parseText(v *Value, c *column, cell []byte, text string) bool {
+	if c.def.Type != schema.Enum && c.def.Type != schema.Set {
+		v.Bytes = cell
+		return strings.Trim(text, "0123456789abcdef-.:") == "" // a UUID or an address
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if c.def.Type == schema.Enum {
+		return err == nil && c.enum(v, n)
+	}
+	return err == nil && d.set(v, c, n)
+}

@@ -1,0 +1,134 @@
+package literal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+)
+
+const zeros = 0x3030303030303030
+
+// quads holds the four decimal digits of each number, the first in the low byte.
+var quads = func() (table [10000]uint32) {
+	for n := range uint32(len(table)) {
+		table[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return table
+}()
+
+// eight gives the eight digits of n, which is below 1e8.
+func eight(n uint32) uint64 {
+	return uint64(quads[n/10000]) | uint64(quads[n%10000])<<32
+}
+
+// AppendUint appends n in decimal.
+func AppendUint(dst []byte, n uint64) []byte {
+	if n >= 1e8 {
+		return AppendPadded(AppendUint(dst, n/1e8), uint32(n%1e8), 8)
+	}
+	digits := eight(uint32(n))
+	leading := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	dst = binary.LittleEndian.AppendUint64(dst, digits>>leading|zeros)
+	return dst[:len(dst)-int(leading/8)]
+}
+
+// AppendInt appends n in decimal.
+func AppendInt(dst []byte, n int64) []byte {
+	if n < 0 {
+		return AppendUint(append(dst, '-'), -uint64(n))
+	}
+	return AppendUint(dst, uint64(n))
+}
+
+// AppendPadded appends the last width digits of n. The width is 1 to 8, and n
+// is below 1e8.
+func AppendPadded(dst []byte, n uint32, width int) []byte {
+	dst = binary.LittleEndian.AppendUint64(dst, eight(n)>>(uint(64-8*width)&63)|zeros)
+	return dst[:len(dst)-8+width]
+}
+
+// AppendTriple appends three numbers below 100 as in 23:59:07.
+func AppendTriple(dst []byte, a, b, c, separator uint8) []byte {
+	digits := uint64(quads[a]>>16) | uint64(quads[b]>>16)<<24 | uint64(quads[c]>>16)<<48
+	return binary.LittleEndian.AppendUint64(dst, digits|0x3030003030003030|uint64(separator)*0x010000010000)
+}
+
+// Notation is one way to lay out the shortest digits of a floating-point number.
+type Notation struct {
+	// Numbers from Low up to but not including High have no exponent, nor has
+	// a larger one with a fraction if Fractions is set.
+	Low, High float64
+	Fractions bool
+	// Point gives a whole number the ending ".0".
+	Point bool
+	// Java writes 1.0E10 where the others write 1e10.
+	Java bool
+}
+
+// The notations in use.
+var (
+	// Plain switches to an exponent where JavaScript does.
+	Plain = Notation{Low: 1e-6, High: 1e21}
+	// MySQL57 and MySQL are how those servers print a double inside JSON.
+	MySQL57 = Notation{Low: 1e-15, High: 1e15, Fractions: true}
+	MySQL   = Notation{Low: 1e-15, High: 1e15, Fractions: true, Point: true}
+	// Java is that of Double.toString and Float.toString.
+	Java = Notation{Low: 1e-3, High: 1e7, Point: true, Java: true}
+)
+
+// Append appends the shortest number that reads back as f, which is finite and
+// has the given size: 32 or 64 bits.
+func (n *Notation) Append(dst []byte, f float64, size int) []byte {
+	abs := math.Abs(f)
+	if math.Signbit(f) {
+		dst = append(dst, '-')
+	}
+	if abs != 0 && (abs < n.Low || abs >= n.High) && (!n.Fractions || abs < 1 || abs == math.Trunc(abs)) {
+		return n.appendExponent(dst, abs, size)
+	}
+	// No two decimals of up to 15 digits share a double. So if one that short
+	// divides back to f, it is the shortest.
+	if size == 64 && abs < 1e9 {
+		if millionths := int64(abs*1e6 + 0.5); float64(millionths)/1e6 == abs {
+			return n.appendMillionths(dst, uint64(millionths))
+		}
+	}
+	dst = strconv.AppendFloat(dst, abs, 'f', -1, size)
+	if n.Point && abs == math.Trunc(abs) {
+		dst = append(dst, '.', '0')
+	}
+	return dst
+}
+
+func (n *Notation) appendMillionths(dst []byte, millionths uint64) []byte {
+	dst = AppendUint(dst, millionths/1e6)
+	fraction := eight(uint32(millionths%1e6)) >> 16
+	if fraction == 0 && !n.Point {
+		return dst
+	}
+	dst = binary.LittleEndian.AppendUint64(dst, (fraction|zeros)<<8|'.')
+	return dst[:len(dst)+1-bits.LeadingZeros64(fraction|1)/8]
+}
+
+func (n *Notation) appendExponent(dst []byte, abs float64, size int) []byte {
+	var buf [32]byte
+	digits, exponent, _ := bytes.Cut(strconv.AppendFloat(buf[:0], abs, 'e', -1, size), []byte("e"))
+	dst = append(dst, digits...)
+	switch {
+	case !n.Java:
+		dst = append(dst, 'e')
+	case len(digits) == 1:
+		dst = append(dst, ".0E"...)
+	default:
+		dst = append(dst, 'E')
+	}
+	if exponent[0] == '-' {
+		dst = append(dst, '-')
+	}
+	if exponent[1] == '0' {
+		return append(dst, exponent[2:]...)
+	}
+	return append(dst, exponent[1:]...)
+}

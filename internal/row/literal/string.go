@@ -1,0 +1,154 @@
+package literal
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+
+	// slack is room for a whole-word store at the end, the quotes and one escape.
+	slack = 24
+	// large is the size from which a value is measured before it is written.
+	large = 64 << 10
+)
+
+// escapes holds what stands for each ASCII byte that needs an escape.
+var escapes = func() (table [utf8.RuneSelf]string) {
+	const hex = "0123456789abcdef"
+	for b := range ' ' {
+		table[b] = `\u00` + string(hex[b>>4]) + string(hex[b&15])
+	}
+	table['"'], table['\\'] = `\"`, `\\`
+	table['\b'], table['\f'], table['\n'], table['\r'], table['\t'] = `\b`, `\f`, `\n`, `\r`, `\t`
+	return table
+}()
+
+// Grow makes room for n more bytes. A large request gets what it asks for and a
+// little more, where append would add a quarter of all that dst holds.
+func Grow(dst []byte, n int) []byte {
+	if cap(dst)-len(dst) >= n {
+		return dst
+	}
+	return regrow(dst, n)
+}
+
+func regrow(dst []byte, n int) []byte {
+	if n < large {
+		return append(dst, make([]byte, n)...)[:len(dst)]
+	}
+	return append(make([]byte, 0, len(dst)+n+max(large, len(dst)/8)), dst...)
+}
+
+// special has a high bit set in the first byte of word that cannot be copied
+// unseen: a control character, a quote, a backslash, or one that is not ASCII.
+func special(word uint64) uint64 {
+	// Flipping bit 1 moves the quote next to the control characters.
+	controlOrQuote := (word ^ 2*ones) - 0x21*ones
+	backslash := (word ^ '\\'*ones) - ones
+	return (controlOrQuote | backslash | word) & highs
+}
+
+// tail loads the bytes of s from i on, fewer than eight, and fills up with zeros.
+func tail(s []byte, i int) uint64 {
+	switch n := len(s); {
+	case n >= 8:
+		return binary.LittleEndian.Uint64(s[n-8:]) >> (8 * uint(i+8-n))
+	case n >= 4:
+		return (uint64(binary.LittleEndian.Uint32(s)) | uint64(binary.LittleEndian.Uint32(s[n-4:]))<<(8*uint(n-4))) >> (8 * uint(i))
+	case n > 0:
+		return (uint64(s[0]) | uint64(s[n/2])<<(8*uint(n/2)) | uint64(s[n-1])<<(8*uint(n-1))) >> (8 * uint(i))
+	}
+	return 0
+}
+
+// AppendString appends s as a JSON string, escaped as MySQL does it. Each byte
+// that is not UTF-8 becomes U+FFFD.
+func AppendString(dst, s []byte) []byte {
+	room := len(s)
+	if room >= large {
+		room = escapedSize(s)
+	}
+	dst = Grow(dst, room+slack)
+	out, at := dst[:cap(dst)], len(dst)+1
+	out[at-1] = '"'
+	for i := 0; ; {
+		var word uint64
+		if i+8 <= len(s) {
+			word = binary.LittleEndian.Uint64(s[i : i+8])
+		} else {
+			word = tail(s, i)
+		}
+		binary.LittleEndian.PutUint64(out[at:at+8], word)
+		found := special(word)
+		if found == 0 {
+			i, at = i+8, at+8
+			continue
+		}
+		plain := bits.TrailingZeros64(found) / 8
+		i, at = i+plain, at+plain
+		if i >= len(s) {
+			out[at] = '"'
+			return out[:at+1]
+		}
+		var taken int
+		dst, taken = appendSpecial(out[:at], s[i:])
+		i += taken
+		dst = Grow(dst, len(s)-i+slack)
+		out, at = dst[:cap(dst)], len(dst)
+	}
+}
+
+// appendSpecial appends the escape or the run of non-ASCII characters that s
+// begins with, and says how many bytes of s that covers.
+func appendSpecial(dst, s []byte) (_ []byte, n int) {
+	if s[0] < utf8.RuneSelf {
+		escape := escapes[s[0]]
+		if len(escape) == 2 {
+			return append(dst, '\\', escape[1]), 1
+		}
+		return append(dst, escape...), 1
+	}
+	for n+1 < len(s) && s[n] >= utf8.RuneSelf {
+		if s[n]-0xc2 <= 0xdf-0xc2 && s[n+1]&0xc0 == 0x80 {
+			dst = append(dst, s[n], s[n+1])
+			n += 2
+			continue
+		}
+		_, size := utf8.DecodeRune(s[n:])
+		if size == 1 {
+			break
+		}
+		dst = append(dst, s[n], s[n+1], s[n+2])
+		if size == 4 {
+			dst = append(dst, s[n+3])
+		}
+		n += size
+	}
+	if n == 0 {
+		return append(dst, "\uFFFD"...), 1
+	}
+	return dst, n
+}
+
+func escapedSize(s []byte) int {
+	size := len(s)
+	for i := 0; i < len(s); i++ {
+		if i+8 <= len(s) && special(binary.LittleEndian.Uint64(s[i:])) == 0 {
+			i += 7
+		} else if s[i] < utf8.RuneSelf {
+			size += max(len(escapes[s[i]])-1, 0)
+		}
+	}
+	return size
+}
+
+// AppendBase64 appends data as a JSON string of padded base64.
+func AppendBase64(dst, data []byte) []byte {
+	dst = Grow(dst, base64.StdEncoding.EncodedLen(len(data))+2)
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
+}

@@ -1,0 +1,178 @@
+package row
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"hash"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/row/literal"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// Reader gives the values of one image at a time, for one goroutine. It indexes
+// them as Plan.Fields does. Values point into the image and into the Reader:
+// they must not be changed, and are valid until the next Read, Load or Release.
+// To hold two images at once, use two readers.
+type Reader struct {
+	decoder
+	plan   *Plan
+	image  []byte
+	spans  []span
+	value  Value
+	values []Value
+	mac    hash.Hash
+}
+
+// NewReader makes a Reader. It needs the hash key only if a column is hashed.
+func NewReader(plan *Plan, hashKey []byte) (*Reader, error) {
+	r := &Reader{plan: plan, spans: make([]span, len(plan.columns))}
+	for _, f := range plan.fields {
+		if f.Mask != schema.Hashed || r.mac != nil {
+			continue
+		}
+		if len(hashKey) == 0 {
+			return nil, fault.Usage("%s: column %q is hashed, and there is no key; give --hash-key-file", plan.table.Name, f.Name)
+		}
+		r.mac = hmac.New(sha256.New, hashKey)
+	}
+	return r, nil
+}
+
+// Plan is the plan that the Reader was made for.
+func (r *Reader) Plan() *Plan { return r.plan }
+
+// Read loads an image and decodes all its values.
+func (r *Reader) Read(image []byte) ([]Value, error) {
+	if err := r.Load(image); err != nil {
+		return nil, err
+	}
+	if r.values == nil {
+		r.values = make([]Value, len(r.plan.fields))
+	}
+	for i := range r.values {
+		if err := r.decodeField(&r.values[i], i); err != nil {
+			return nil, err
+		}
+	}
+	return r.values, nil
+}
+
+// Load finds the columns of exactly one image, and decodes none yet.
+func (r *Reader) Load(image []byte) error {
+	r.release()
+	r.image = image
+	if r.plan.split(r.spans, image) != len(image) {
+		return r.plan.corrupt("its columns do not add up to its size")
+	}
+	return nil
+}
+
+// Release lets go of the image and of any large buffer, so that a Reader that
+// lies idle holds little memory.
+func (r *Reader) Release() {
+	r.release()
+	r.image, r.value.Bytes = nil, nil
+	clear(r.values)
+}
+
+// IsNull reports whether a field of the loaded image is NULL.
+func (r *Reader) IsNull(field int) bool { return r.spans[r.plan.fields[field].cell].start < 0 }
+
+// Same reports whether a field is stored alike here and in another Reader of the
+// same plan.
+func (r *Reader) Same(other *Reader, field int) bool {
+	cell := r.plan.fields[field].cell
+	a, b := r.spans[cell], other.spans[cell]
+	if a.start < 0 || b.start < 0 {
+		return a.start == b.start
+	}
+	return bytes.Equal(r.image[a.start:a.end], other.image[b.start:b.end])
+}
+
+// Value decodes one field of the loaded image. The next call overwrites the
+// Value, though not its Bytes.
+func (r *Reader) Value(field int) (*Value, error) {
+	return &r.value, r.decodeField(&r.value, field)
+}
+
+func (r *Reader) decodeField(v *Value, field int) error {
+	f := &r.plan.fields[field]
+	s, c := r.spans[f.cell], &r.plan.columns[f.cell]
+	if s.start < 0 {
+		v.Kind = Null
+		return nil
+	}
+	if !r.decode(v, c, r.image[s.start:s.end]) {
+		return r.plan.corruptValue(c)
+	}
+	if r.mac != nil && f.Mask == schema.Hashed {
+		r.hash(v)
+	}
+	return nil
+}
+
+func (r *Reader) hash(v *Value) {
+	text := v.Bytes
+	if v.Kind < Text || v.Kind == Vector {
+		text = r.keep(v.AppendText(r.scratch))
+	}
+	r.mac.Reset()
+	r.mac.Write(text)
+	sum := r.keep(r.mac.Sum(r.scratch))
+	v.Kind, v.Bytes = Text, r.keep(hex.AppendEncode(r.scratch, sum))
+}
+
+// AppendJSON appends a field of kind Text as a JSON string, or one of kind JSON
+// as it is. The field is not NULL. Unlike Value, it mostly needs no copy between
+// the image and dst.
+func (r *Reader) AppendJSON(dst []byte, field int) ([]byte, error) {
+	f := &r.plan.fields[field]
+	s, c := r.spans[f.cell], &r.plan.columns[f.cell]
+	switch cell := r.image[s.start:s.end]; {
+	case r.mac != nil && f.Mask == schema.Hashed:
+	case c.codec == textCodec && c.charset.UTF8 && !c.compressed:
+		return literal.AppendString(dst, c.trim(cell)), nil
+	case c.codec == jsonCodec:
+		dst, ok := appendBinaryJSON(dst, cell, c.doubles)
+		if !ok {
+			return dst, r.plan.corruptValue(c)
+		}
+		return dst, nil
+	}
+	v, err := r.Value(field)
+	switch {
+	case err != nil:
+		return dst, err
+	case v.Kind == JSON:
+		return append(literal.Grow(dst, len(v.Bytes)), v.Bytes...), nil
+	default:
+		return literal.AppendString(dst, v.Bytes), nil
+	}
+}
+
+// AppendKey appends bytes that tell the loaded image from those with another key,
+// and that reveal nothing of a hashed column. The plan must have KeyFields.
+func (r *Reader) AppendKey(dst []byte) ([]byte, error) {
+	for _, field := range r.plan.keyFields {
+		f := &r.plan.fields[field]
+		s, c, start := r.spans[f.cell], &r.plan.columns[f.cell], len(dst)
+		if s.start < 0 {
+			continue
+		}
+		var ok bool
+		if dst, ok = r.appendKeyPart(dst, c, r.image[s.start:s.end]); !ok {
+			return dst, r.plan.corruptValue(c)
+		}
+		if f.Mask == schema.Hashed {
+			r.mac.Reset()
+			r.mac.Write(dst[start:])
+			dst = r.mac.Sum(dst[:start])
+		}
+		dst = binary.BigEndian.AppendUint32(dst, uint32(len(dst)-start))
+	}
+	return dst, nil
+}
