@@ -1,5 +1,10 @@
 package schema
 
+import (
+	"slices"
+	"strings"
+)
+
 // Name identifies a table on one server.
 type Name struct {
 	DB    string `json:"db"`
@@ -19,6 +24,60 @@ type Table struct {
 	Key []int `json:"key,omitempty"`
 	// Collation is the default for columns that are added later.
 	Collation string `json:"collation,omitempty"`
+	// Indexes are in the server's order, which decides Key.
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+}
+
+// Index is one index of a Table.
+type Index struct {
+	Name   string      `json:"name"`
+	Parts  []IndexPart `json:"parts"`
+	Unique bool        `json:"unique,omitempty"`
+	// Hashed marks MariaDB's unique key over a hash of its parts.
+	Hashed bool `json:"hashed,omitempty"`
+	// Implicit marks an index that the server made for a foreign key, and drops
+	// when another can serve.
+	Implicit bool `json:"implicit,omitempty"`
+}
+
+// IndexPart is a column or an expression in an Index.
+type IndexPart struct {
+	// Column indexes Table.Columns, or is -1 for an expression.
+	Column int `json:"column"`
+	// Prefix is how much of the column is indexed, or 0 for all of it.
+	Prefix int `json:"prefix,omitempty"`
+}
+
+// ForeignKey is a reference from a Table to another.
+type ForeignKey struct {
+	Name string `json:"name"`
+	// Cascades is set if a change to the parent changes this table's rows.
+	Cascades bool `json:"cascades,omitempty"`
+}
+
+// CascadeWarning says how the table's rows can change with no row event
+// because of a foreign key. It is empty if they cannot.
+func (t *Table) CascadeWarning() string {
+	for _, key := range t.ForeignKeys {
+		if key.Cascades {
+			return "its foreign key " + key.Name + " cascades, and the binlog does not hold the rows that a cascade changes"
+		}
+	}
+	return ""
+}
+
+// column finds a column as the server does, whatever its case, or returns -1.
+func (t *Table) column(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// clone returns a copy that may be changed, but for its columns' Labels and
+// Default and its indexes' Parts, which may only be replaced.
+func (t *Table) clone() *Table {
+	c := *t
+	c.Columns, c.Indexes, c.ForeignKeys = slices.Clone(t.Columns), slices.Clone(t.Indexes), slices.Clone(t.ForeignKeys)
+	return &c
 }
 
 // Column is one column of a Table.
@@ -48,7 +107,24 @@ type Column struct {
 	// Hidden marks a helper column of the server, which no event shows.
 	Hidden bool `json:"hidden,omitempty"`
 	Mask   Mask `json:"mask,omitempty"`
+	// MaskedBy lists the globs that have matched the column under any name.
+	MaskedBy []string `json:"masked_by,omitempty"`
+	// Expression is the SQL text of a Generated column. It is RowStart or RowEnd
+	// for the period of a system-versioned table.
+	Expression string `json:"expression,omitempty"`
+	// Implicit marks a period column that the server added, and keeps last.
+	Implicit bool `json:"implicit,omitempty"`
+	// Former is the first name of a column that was renamed in the helper table
+	// of an online schema change.
+	Former string `json:"former,omitempty"`
 }
+
+// The Expression of the columns that bound a row's life in a system-versioned
+// table.
+const (
+	RowStart = "ROW START"
+	RowEnd   = "ROW END"
+)
 
 // Default is a column's DEFAULT clause.
 type Default struct {
@@ -123,3 +199,18 @@ const (
 	MultiPolygon       Type = "multipolygon"
 	GeometryCollection Type = "geometrycollection"
 )
+
+// The families of string types. The large ones are in order of size.
+var (
+	textTypes = []Type{TinyText, Text, MediumText, LongText}
+	blobTypes = []Type{TinyBlob, Blob, MediumBlob, LongBlob}
+)
+
+func (t Type) in(types ...Type) bool { return slices.Contains(types, t) }
+
+func (t Type) isInteger() bool { return t.in(TinyInt, SmallInt, MediumInt, Int, BigInt) }
+func (t Type) isNumber() bool  { return t.isInteger() || t.in(Decimal, Float, Double) }
+func (t Type) isText() bool    { return t.in(Char, VarChar) || t.in(textTypes...) }
+func (t Type) isBytes() bool   { return t.in(Binary, VarBinary) || t.in(blobTypes...) }
+func (t Type) isLarge() bool   { return t.in(textTypes...) || t.in(blobTypes...) }
+func (t Type) hasLabels() bool { return t.in(Enum, Set) }

@@ -1,0 +1,120 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// Filter says which tables are captured.
+type Filter struct {
+	include, exclude []tablePattern
+	ignoreCase       bool
+}
+
+type tablePattern struct {
+	text      string
+	db, table glob
+}
+
+// NewFilter compiles db.table globs. With no tables, all are captured.
+func NewFilter(tables, exclude []string) (*Filter, error) {
+	if len(tables) == 0 {
+		tables = []string{"*.*"}
+	}
+	f := &Filter{}
+	var err error
+	if f.include, err = compileTablePatterns("--tables", tables); err != nil {
+		return nil, err
+	}
+	if f.exclude, err = compileTablePatterns("--exclude", exclude); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func compileTablePatterns(flag string, texts []string) ([]tablePattern, error) {
+	patterns := make([]tablePattern, len(texts))
+	for i, text := range texts {
+		globs, err := compileGlobs(text, 2)
+		if err != nil {
+			return nil, fault.Usage("%s: %q is not a db.table glob such as shop.orders or shop.*: %w", flag, text, err)
+		}
+		patterns[i] = tablePattern{text, globs[0], globs[1]}
+	}
+	return patterns, nil
+}
+
+// On returns the filter as it applies to a server: where that ignores the case
+// of table names, so do the globs.
+func (f *Filter) On(server Server) *Filter {
+	return &Filter{f.include, f.exclude, server.LowerCaseNames != 0}
+}
+
+// Match reports whether the table is captured.
+func (f *Filter) Match(name Name) bool {
+	return slices.ContainsFunc(f.include, func(p tablePattern) bool { return p.selects(name, f.ignoreCase) }) &&
+		!slices.ContainsFunc(f.exclude, func(p tablePattern) bool { return p.match(name, f.ignoreCase) })
+}
+
+// Unmatched lists the globs that select no table of the catalog.
+func (f *Filter) Unmatched(c *Catalog) []string {
+	left := slices.Clone(f.include)
+	for name := range c.Names() {
+		left = slices.DeleteFunc(left, func(p tablePattern) bool { return p.selects(name, c.server.LowerCaseNames != 0) })
+	}
+	var texts []string
+	for _, p := range left {
+		texts = append(texts, p.text)
+	}
+	return texts
+}
+
+func (p tablePattern) match(name Name, ignoreCase bool) bool {
+	return p.db.match(name.DB, ignoreCase) && p.table.match(name.Table, ignoreCase)
+}
+
+// selects is match, but for the tables that have to be asked for by name.
+func (p tablePattern) selects(name Name, ignoreCase bool) bool {
+	switch {
+	case p.db.wild && slices.Contains(systemDatabases, name.DB):
+		return false
+	case p.table.wild && IsMigrationHelper(name):
+		return false
+	case (p.db.wild || p.table.wild) && isOwn(name):
+		return false
+	}
+	return p.match(name, ignoreCase)
+}
+
+var systemDatabases = []string{"mysql", "sys", "information_schema", "performance_schema", "mysql_innodb_cluster_metadata"}
+
+func isOwn(name Name) bool {
+	return name == Name{"braid", "markers"} || strings.HasPrefix(name.Table, "_braid_")
+}
+
+// Visible turns the changes of one statement into those that a consumer sees.
+// Tables that are not captured are left out. The cut-over of an online schema
+// change is one Altered. A rename out of the filter is Removed, and one into it
+// is Created with From != To, which tells that the table has rows.
+func (f *Filter) Visible(changes []Change) []Change {
+	var visible []Change
+	for i := 0; i < len(changes); i++ {
+		change := changes[i]
+		from, to := f.Match(change.From), f.Match(change.To)
+		switch {
+		case from && !to && i+1 < len(changes) && isCutOver(change, changes[i+1]) && !f.Match(changes[i+1].From):
+			change = cutOver(change, changes[i+1])
+			i++
+		case from && !to:
+			change = Change{Kind: Removed, Before: change.Before, From: change.From, To: change.From}
+		case to && !from:
+			change = Change{Kind: Created, After: change.After, From: change.From, To: change.To}
+		case !from:
+			continue
+		}
+		visible = append(visible, change)
+	}
+	return visible
+}

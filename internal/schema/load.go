@@ -1,0 +1,206 @@
+package schema
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/dsn"
+)
+
+// Load reads every table that the account can see, in a few bulk queries. They
+// are not one snapshot: the caller must make sure that no DDL ran meanwhile.
+func Load(ctx context.Context, db *sql.DB) (*Catalog, error) {
+	return load(ctx, db, nil)
+}
+
+// LoadTable reads one table. It returns nil if there is no such base table.
+func LoadTable(ctx context.Context, db *sql.DB, name Name) (*Table, error) {
+	c, err := load(ctx, db, &name)
+	if err != nil {
+		return nil, err
+	}
+	t, presence := c.Table(name)
+	if presence == Unknown {
+		return nil, fmt.Errorf("cannot read the definition of %s: %s", name, c.WhyUnknown(name))
+	}
+	return t, nil
+}
+
+// loader reads information_schema over one connection.
+type loader struct {
+	conn    *sql.Conn
+	only    *Name
+	catalog *Catalog
+	drafts  map[Name]*draft
+}
+
+// draft is a table as it is being read.
+type draft struct {
+	entry
+	versioned bool
+	// doubts lists the columns of which information_schema may have lost something.
+	doubts []doubt
+}
+
+func (d *draft) fail(why string) { d.Presence, d.Why = Unknown, why }
+
+func load(ctx context.Context, db *sql.DB, only *Name) (*Catalog, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The session's settings are changed, so it must not return to the pool.
+	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }()
+	l := &loader{conn: conn, only: only, drafts: map[Name]*draft{}}
+	steps := []func(context.Context) error{
+		l.readServer, l.readDatabases, l.readTables, l.readColumns, l.readIndexes, l.readForeignKeys, l.readTriggers, l.finish,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, fmt.Errorf("reading table definitions: %w", err)
+		}
+	}
+	return l.catalog, nil
+}
+
+// ParseVersion reads a version as VERSION() and the binlog give it.
+func ParseVersion(version string) Server {
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(strings.TrimPrefix(version, "5.5.5-"), "%d.%d.%d", &major, &minor, &patch)
+	return Server{MariaDB: strings.Contains(version, "MariaDB"), Version: major*10000 + minor*100 + patch}
+}
+
+func (l *loader) readServer(ctx context.Context) error {
+	const settings = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615
+		/*!80030 , show_gipk_in_create_table_and_information_schema = ON */`
+	if _, err := l.conn.ExecContext(ctx, settings); err != nil {
+		return err
+	}
+	var version, collation, zone string
+	var lowerCase int
+	err := l.conn.QueryRowContext(ctx, "SELECT VERSION(), @@lower_case_table_names, @@global.collation_server, @@system_time_zone").
+		Scan(&version, &lowerCase, &collation, &zone)
+	server := ParseVersion(version)
+	server.LowerCaseNames, server.Collation, server.SystemUTC = lowerCase, modernName(collation), zone == "UTC"
+	l.catalog = NewCatalog(server)
+	return err
+}
+
+func (l *loader) readDatabases(ctx context.Context) error {
+	if l.only != nil {
+		return nil
+	}
+	var name, collation string
+	return l.each(ctx, "SELECT SCHEMA_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA", []any{&name, &collation},
+		func() { l.catalog.putDatabase(name, modernName(collation)) })
+}
+
+func (l *loader) readTables(ctx context.Context) error {
+	var name Name
+	var kind, collation string
+	query := "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, IFNULL(TABLE_COLLATION, '') FROM information_schema.TABLES" +
+		l.where("TABLE_SCHEMA", "TABLE_NAME")
+	return l.each(ctx, query, []any{&name.DB, &name.Table, &kind, &collation}, func() {
+		d := &draft{entry: entry{Name: name, Presence: Silent, Indirect: kind == "VIEW"}, versioned: kind == "SYSTEM VERSIONED"}
+		if kind == "BASE TABLE" || d.versioned {
+			d.Presence, d.Table = Known, &Table{Name: name, Collation: intern(modernName(collation))}
+		}
+		l.drafts[name] = d
+	})
+}
+
+func (l *loader) readTriggers(ctx context.Context) error {
+	if l.only != nil {
+		return nil
+	}
+	return l.eachOfTables(ctx, "SELECT EVENT_OBJECT_SCHEMA, EVENT_OBJECT_TABLE FROM information_schema.TRIGGERS", nil,
+		func(d *draft) { d.Indirect = true })
+}
+
+func (l *loader) finish(ctx context.Context) error {
+	for _, d := range l.drafts {
+		if d.Presence == Known {
+			if err := l.finishTable(ctx, d); err != nil {
+				return fmt.Errorf("%s: %w", d.Name, err)
+			}
+		}
+		if d.Presence != Known {
+			d.Table = nil
+		}
+		l.catalog.put(d.entry)
+	}
+	return nil
+}
+
+func (l *loader) finishTable(ctx context.Context, d *draft) error {
+	if d.versioned && d.Table.generatedAs(RowEnd) < 0 {
+		d.Table.addImplicitPeriod()
+	}
+	if err := l.orderIndexes(ctx, d.Table); err != nil {
+		return err
+	}
+	for _, doubt := range d.doubts {
+		if err := l.settle(ctx, d.Table, doubt); err != nil {
+			return err
+		}
+	}
+	d.Table.chooseKey()
+	return nil
+}
+
+// where limits a query of information_schema to the tables that are wanted.
+func (l *loader) where(dbColumn, tableColumn string) string {
+	if l.only == nil {
+		return " WHERE " + dbColumn + " NOT IN ('information_schema', 'performance_schema')"
+	}
+	// Literals, not parameters: only for them do the older servers open one table instead of all.
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace
+	return fmt.Sprintf(" WHERE %s = '%s' AND %s = '%s'", dbColumn, quote(l.only.DB), tableColumn, quote(l.only.Table))
+}
+
+// each scans every row of a query into the same variables, and calls row.
+func (l *loader) each(ctx context.Context, query string, into []any, row func()) error {
+	rows, err := l.conn.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	for len(into) < len(columns) {
+		into = append(into, new(sql.RawBytes))
+	}
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		row()
+	}
+	return rows.Err()
+}
+
+// eachOfTables is each for a query whose first two columns name a table.
+func (l *loader) eachOfTables(ctx context.Context, query string, into []any, row func(*draft)) error {
+	var name Name
+	return l.each(ctx, query, append([]any{&name.DB, &name.Table}, into...), func() {
+		if d := l.drafts[name]; d != nil && d.Presence == Known {
+			row(d)
+		}
+	})
+}
+
+func (n Name) quoted() string { return dsn.Quote(n.DB) + "." + dsn.Quote(n.Table) }
+
+// optional turns the server's refusal of a query into no error, for the queries
+// that only add to what is known, and that a small account may not run.
+func optional(err error) error {
+	if dsn.ErrorCode(err) != 0 {
+		return nil
+	}
+	return err
+}

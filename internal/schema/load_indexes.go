@@ -1,0 +1,144 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/dsn"
+)
+
+func (l *loader) readIndexes(ctx context.Context) error {
+	var name, column, method string
+	var shared bool
+	var position, prefix int
+	query := `SELECT TABLE_SCHEMA, TABLE_NAME, INDEX_NAME, NON_UNIQUE, SEQ_IN_INDEX, IFNULL(COLUMN_NAME, ''), IFNULL(SUB_PART, 0), INDEX_TYPE
+		FROM information_schema.STATISTICS` + l.where("TABLE_SCHEMA", "TABLE_NAME")
+	return l.eachOfTables(ctx, query, []any{&name, &shared, &position, &column, &prefix, &method}, func(d *draft) {
+		t := d.Table
+		part := IndexPart{Column: t.column(column)}
+		if part.Column < 0 && column != "" {
+			d.fail("it changed while its definition was being read")
+			return
+		}
+		if part.Column >= 0 && (t.Columns[part.Column].Type.isText() || t.Columns[part.Column].Type.isBytes()) {
+			part.Prefix = prefix
+		}
+		at := t.index(name)
+		if at < 0 {
+			at = len(t.Indexes)
+			hashed := l.catalog.server.MariaDB && !shared && method == "HASH" && name != primaryName
+			t.Indexes = append(t.Indexes, Index{Name: name, Unique: !shared, Hashed: hashed})
+		}
+		index := &t.Indexes[at]
+		for len(index.Parts) < max(position, 1) {
+			index.Parts = append(index.Parts, IndexPart{Column: -1})
+		}
+		index.Parts[max(position, 1)-1] = part
+	})
+}
+
+func (t *Table) index(name string) int {
+	return slices.IndexFunc(t.Indexes, func(index Index) bool { return strings.EqualFold(index.Name, name) })
+}
+
+// orderIndexes puts the unique indexes in the server's order. Since MySQL 8,
+// information_schema does not keep it, so a table for which it matters costs a
+// query of its own.
+func (l *loader) orderIndexes(ctx context.Context, t *Table) error {
+	order := []string{primaryName}
+	for _, index := range t.Indexes {
+		if index.Unique && index.Name != primaryName {
+			order = append(order, index.Name)
+		}
+	}
+	var err error
+	if server := l.catalog.server; len(order) > 2 && !server.MariaDB && server.Version >= 80000 {
+		var table, shared, name string
+		order = order[:1]
+		err = l.each(ctx, "SHOW INDEX FROM "+t.quoted(), []any{&table, &shared, &name}, func() { order = append(order, name) })
+	}
+	rank := func(index Index) uint { return uint(slices.Index(order, index.Name)) } //nolint:gosec // -1 is meant to sort last
+	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(rank(a), rank(b)) })
+	if dsn.ErrorCode(err) == errNoSuchTable {
+		return nil // the caller will meet the DROP in the binlog
+	}
+	return err
+}
+
+const errNoSuchTable = 1146
+
+var cascade = regexp.MustCompile(`ON (DELETE|UPDATE) (CASCADE|SET )`)
+
+func (l *loader) readForeignKeys(ctx context.Context) error {
+	var name, column string
+	var position int
+	var children []*Table
+	query := "SELECT TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, COLUMN_NAME, ORDINAL_POSITION FROM information_schema.KEY_COLUMN_USAGE" +
+		l.where("TABLE_SCHEMA", "TABLE_NAME") + " AND REFERENCED_TABLE_NAME IS NOT NULL"
+	err := l.eachOfTables(ctx, query, []any{&name, &column, &position}, func(d *draft) {
+		if position != 1 {
+			return
+		}
+		if len(d.Table.ForeignKeys) == 0 {
+			children = append(children, d.Table)
+		}
+		d.Table.ForeignKeys = append(d.Table.ForeignKeys, ForeignKey{Name: name})
+		d.Table.guessImplicitIndex(name, column)
+	})
+	if err != nil || len(children) == 0 {
+		return err
+	}
+	return l.readCascades(ctx, children)
+}
+
+// guessImplicitIndex marks the index that looks made for a foreign key. The
+// server does not tell.
+func (t *Table) guessImplicitIndex(key, firstColumn string) {
+	for _, name := range []string{key, firstColumn} {
+		if at := t.index(name); at >= 0 && !t.Indexes[at].Unique {
+			t.Indexes[at].Implicit = true
+			return
+		}
+	}
+}
+
+func (l *loader) readCascades(ctx context.Context, children []*Table) error {
+	var name, rules string
+	seen := map[*Table]bool{}
+	query := `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, CONCAT('ON DELETE ', DELETE_RULE, ' ON UPDATE ', UPDATE_RULE)
+		FROM information_schema.REFERENTIAL_CONSTRAINTS` + l.where("CONSTRAINT_SCHEMA", "TABLE_NAME")
+	err := l.eachOfTables(ctx, query, []any{&name, &rules}, func(d *draft) {
+		seen[d.Table] = true
+		if at := d.Table.foreignKey(name); at >= 0 {
+			d.Table.ForeignKeys[at].Cascades = cascade.MatchString(rules)
+		}
+	})
+	for _, t := range children {
+		slices.SortFunc(t.ForeignKeys, func(a, b ForeignKey) int { return strings.Compare(a.Name, b.Name) })
+		// MariaDB hides the rules from an account that only has SELECT.
+		if err == nil && !seen[t] {
+			err = optional(l.readCascadesOf(ctx, t))
+		}
+	}
+	return err
+}
+
+func (l *loader) readCascadesOf(ctx context.Context, t *Table) error {
+	var name, definition string
+	err := l.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+t.quoted()).Scan(&name, &definition)
+	for line := range strings.Lines(definition) {
+		for i, key := range t.ForeignKeys {
+			if strings.HasPrefix(line, "  CONSTRAINT "+dsn.Quote(key.Name)+" FOREIGN KEY") {
+				t.ForeignKeys[i].Cascades = cascade.MatchString(line)
+			}
+		}
+	}
+	return err
+}
+
+func (t *Table) foreignKey(name string) int {
+	return slices.IndexFunc(t.ForeignKeys, func(key ForeignKey) bool { return strings.EqualFold(key.Name, name) })
+}

@@ -1,0 +1,186 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// Masks says which columns are dropped and which are hashed. A glob that matches
+// a column leaves a mark on it, Column.MaskedBy, and the mark outlasts renames.
+type Masks struct {
+	// rules has the drops first, so that they win.
+	rules []maskRule
+}
+
+type maskRule struct {
+	mask              Mask
+	text              string
+	db, table, column glob
+}
+
+// NewMasks compiles db.table.column globs.
+func NewMasks(drop, hash []string) (*Masks, error) {
+	m := &Masks{}
+	for i, text := range slices.Concat(drop, hash) {
+		mask := Dropped
+		if i >= len(drop) {
+			mask = Hashed
+		}
+		globs, err := compileGlobs(text, 3)
+		if err != nil {
+			return nil, fault.Usage("--%s-columns: %q is not a db.table.column glob such as shop.users.email: %w", mask, text, err)
+		}
+		m.rules = append(m.rules, maskRule{mask, text, globs[0], globs[1], globs[2]})
+	}
+	return m, nil
+}
+
+// WithMasks returns a catalog whose columns carry these masks and no others, as
+// will those of every catalog derived from it. Nil stands for no masks.
+func (c *Catalog) WithMasks(m *Masks) *Catalog {
+	if m == nil {
+		m = &Masks{}
+	}
+	next := c.fork()
+	next.masks = m
+	c.tables.Ascend(func(e *entry) bool {
+		if e.Table != nil && m.stamp(e.Table, c.server.LowerCaseNames != 0) != e.Table {
+			next.put(*e)
+		}
+		return true
+	})
+	return next
+}
+
+// stamp returns t with its columns' masks up to date: t itself if they were.
+func (m *Masks) stamp(t *Table, ignoreCase bool) *Table {
+	inTable := make([]bool, len(m.rules))
+	for i, rule := range m.rules {
+		inTable[i] = rule.db.match(t.DB, ignoreCase) && rule.table.match(t.Table, ignoreCase)
+	}
+	stamped := t
+	for i := range t.Columns {
+		column := &t.Columns[i]
+		mask, marks := m.marksOf(column, inTable)
+		if mask == column.Mask && slices.Equal(marks, column.MaskedBy) {
+			continue
+		}
+		if stamped == t {
+			stamped = t.clone()
+		}
+		stamped.Columns[i].Mask, stamped.Columns[i].MaskedBy = mask, marks
+	}
+	return stamped
+}
+
+func (m *Masks) marksOf(column *Column, inTable []bool) (mask Mask, marks []string) {
+	for i, rule := range m.rules {
+		if slices.Contains(column.MaskedBy, rule.text) || inTable[i] && rule.column.match(column.Name, true) {
+			if marks = append(marks, rule.text); mask == Plain {
+				mask = rule.mask
+			}
+		}
+	}
+	return mask, marks
+}
+
+// Check refuses a mask that matches no column of any catalog, and one that drops
+// a column of a key.
+func (m *Masks) Check(catalogs ...*Catalog) error {
+	return m.CheckCaptured(nil, catalogs...)
+}
+
+// CheckCaptured is Check, but lets a mask drop the key of a table that f does
+// not capture.
+func (m *Masks) CheckCaptured(f *Filter, catalogs ...*Catalog) error {
+	if m == nil || len(m.rules) == 0 {
+		return nil
+	}
+	used := map[string]bool{}
+	for _, c := range catalogs {
+		var err error
+		c.WithMasks(m).tables.Ascend(func(e *entry) bool {
+			if e.Table == nil {
+				return true
+			}
+			for i := range e.Table.Columns {
+				for _, text := range e.Table.Columns[i].MaskedBy {
+					used[text] = true
+				}
+			}
+			if f == nil && !slices.Contains(systemDatabases, e.Name.DB) || f != nil && f.On(c.server).Match(e.Name) {
+				err = e.Table.CheckKeyShown()
+			}
+			return err == nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, rule := range m.rules {
+		if !used[rule.text] {
+			return fault.Usage("--%s-columns: %s matches no column: correct it, or remove it", rule.mask, rule.text)
+		}
+	}
+	return nil
+}
+
+// CheckKeyShown refuses a table whose key has a dropped column.
+func (t *Table) CheckKeyShown() error {
+	for _, i := range t.Key {
+		if column := &t.Columns[i]; column.Mask == Dropped {
+			return fault.Usage("--drop-columns: %s is part of the key of %s, and events cannot do without it: use --hash-columns for it",
+				column.Name, t.Name)
+		}
+	}
+	return nil
+}
+
+// inheritMarks returns t with the marks that its columns had in from.
+func inheritMarks(t, from *Table, origins []int) *Table {
+	t = t.clone()
+	for i, origin := range origins {
+		if origin >= 0 {
+			t.Columns[i].addMarks(&from.Columns[origin])
+		}
+	}
+	return t
+}
+
+// inheritMarksAfterLoss is inheritMarks where the DDL in between was not
+// followed. A masked column that is gone may have been renamed, so every column
+// with a new name takes its marks.
+func inheritMarksAfterLoss(t, from *Table) *Table {
+	if !from.hasMasks() {
+		return t
+	}
+	origins := helperOrigins(from, t)
+	t = inheritMarks(t, from, origins)
+	for gone := range from.Columns {
+		if slices.Contains(origins, gone) {
+			continue
+		}
+		for i, origin := range origins {
+			if origin < 0 {
+				t.Columns[i].addMarks(&from.Columns[gone])
+			}
+		}
+	}
+	return t
+}
+
+func (c *Column) addMarks(from *Column) {
+	for _, text := range from.MaskedBy {
+		if !slices.Contains(c.MaskedBy, text) {
+			c.MaskedBy = append(slices.Clip(c.MaskedBy), text)
+		}
+	}
+	if c.Mask != Dropped && from.Mask != Plain {
+		c.Mask = from.Mask
+	}
+}
+
+func (t *Table) hasMasks() bool {
+	return slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Mask != Plain })
+}
