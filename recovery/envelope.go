@@ -1,0 +1,75 @@
+package recovery
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// Every stored value is the magic, one byte of version, the payload, and a
+// big-endian CRC-32C of all that. Later versions keep this frame, which is how
+// a newer value is told from a damaged one.
+const (
+	magic         = "braid"
+	formatVersion = 1
+	headerSize    = len(magic) + 1
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+	errNewer   = errors.New("written by a newer braid")
+	errMissing = errors.New("it is missing")
+)
+
+func seal(payload []byte) []byte {
+	data := make([]byte, 0, headerSize+len(payload)+crc32.Size)
+	data = append(append(append(data, magic...), formatVersion), payload...)
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func unseal(data []byte) ([]byte, error) {
+	end := len(data) - crc32.Size
+	switch {
+	case data == nil:
+		return nil, errMissing
+	case end < headerSize || !bytes.HasPrefix(data, []byte(magic)):
+		return nil, errors.New("it is not in braid's format")
+	case binary.BigEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli):
+		return nil, errors.New("its checksum is wrong")
+	case data[len(magic)] > formatVersion:
+		return nil, fmt.Errorf("%w (format %d; this one reads %d)", errNewer, data[len(magic)], formatVersion)
+	}
+	return data[headerSize:end], nil
+}
+
+func sealMessage(m proto.Message) ([]byte, error) {
+	payload, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err != nil {
+		return nil, fault.Fatal("cannot encode the state: %w", err)
+	}
+	return seal(payload), nil
+}
+
+func unsealMessage(data []byte, m proto.Message) error {
+	payload, err := unseal(data)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(payload, m)
+}
+
+// unreadable refuses the stored value called name.
+func unreadable(place, name string, cause error) error {
+	if errors.Is(cause, errNewer) {
+		return fault.Fatal("the state in %s was %w: upgrade braid", place, cause)
+	}
+	return fault.Fatal("the state in %s is damaged: %q cannot be read, as %w: "+
+		"restore it from a backup, or start over with an empty state and an empty sink", place, name, cause)
+}

@@ -1,0 +1,209 @@
+package recovery
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Epoch is one attempt to run a pipeline. Its methods are safe for concurrent
+// use, and return ErrFenced once a later epoch has begun.
+//
+// A write that fails may still take effect, even much later. So the first
+// failure ends the epoch, and the next Begin finds out what became of it.
+type Epoch struct {
+	Number uint64
+	// Confirmed and Pending are the stored checkpoints, or nil. The methods
+	// below keep them current; callers only read them.
+	Confirmed, Pending *messages.Checkpoint
+
+	lease   *Lease
+	backend backend
+	issued  atomic.Uint64
+
+	mu     sync.Mutex
+	lastID uint64
+	failed error
+	// blobs are the stored schemas. Those marked true await their first
+	// checkpoint, and are not garbage yet.
+	blobs map[string]bool
+}
+
+func newEpoch(ctx context.Context, l *Lease, state *messages.State) (*Epoch, error) {
+	e := &Epoch{
+		Number: l.epoch, Confirmed: state.GetConfirmed(), Pending: state.GetPending(),
+		lease: l, backend: l.store.backend, lastID: state.GetLastId(), blobs: map[string]bool{},
+	}
+	e.issued.Store(e.lastID)
+	names, err := e.backend.list(ctx, schemasPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		e.blobs[name] = false
+	}
+	return e, nil
+}
+
+// NextID returns a checkpoint id, a higher one each time. No stored checkpoint
+// has had it.
+func (e *Epoch) NextID() uint64 { return e.issued.Add(1) }
+
+// Check asks the store whether this epoch is still the latest, and returns
+// ErrFenced if not. A leader that was frozen can find its sink far ahead of it,
+// so it should ask before it takes any error to be final.
+func (e *Epoch) Check(ctx context.Context) error {
+	return e.lease.whileHeld(ctx, func(ctx context.Context) error {
+		stored, err := e.backend.load(ctx)
+		if err == nil && stored.epoch > e.Number {
+			return ErrFenced
+		}
+		return err
+	})
+}
+
+// Settle confirms the pending checkpoint if the sink holds it, and else drops it.
+func (e *Epoch) Settle(ctx context.Context, holdsPending bool) error {
+	if holdsPending {
+		return e.Confirm(ctx)
+	}
+	return e.write(ctx, func(ctx context.Context) error {
+		if e.Pending == nil {
+			return nil
+		}
+		return e.save(ctx, e.Confirmed, nil)
+	})
+}
+
+// Propose durably stores a checkpoint as pending. Only then may the sink commit it.
+func (e *Epoch) Propose(ctx context.Context, checkpoint *messages.Checkpoint) error {
+	return e.write(ctx, func(ctx context.Context) error {
+		if e.Pending != nil {
+			return fault.Fatal("checkpoint %d was proposed while %d is pending", checkpoint.GetId(), e.Pending.GetId())
+		}
+		if checkpoint.GetId() <= e.lastID {
+			return fault.Fatal("checkpoint %d was proposed after %d", checkpoint.GetId(), e.lastID)
+		}
+		return e.save(ctx, e.Confirmed, proto.CloneOf(checkpoint))
+	})
+}
+
+// Confirm notes that the sink has committed the pending checkpoint. A power
+// failure may lose the note; then the sink says so again when it is opened.
+func (e *Epoch) Confirm(ctx context.Context) error {
+	return e.write(ctx, func(ctx context.Context) error {
+		if e.Pending == nil {
+			return nil
+		}
+		if err := e.backend.confirm(ctx, e.Number, e.Pending.GetId()); err != nil {
+			return err
+		}
+		e.Confirmed, e.Pending = e.Pending, nil
+		return e.collect(ctx)
+	})
+}
+
+// Rewrite stores what change makes of the confirmed and the pending checkpoint.
+// Both are changed, as it is not known which of them the sink holds.
+func (e *Epoch) Rewrite(ctx context.Context, change func(*messages.Checkpoint) error) error {
+	e.mu.Lock()
+	both := []*messages.Checkpoint{proto.CloneOf(e.Confirmed), proto.CloneOf(e.Pending)}
+	e.mu.Unlock()
+	// Unlocked, so that change can call PutSchemas.
+	for _, checkpoint := range both {
+		if checkpoint == nil {
+			continue
+		}
+		if err := change(checkpoint); err != nil {
+			return err
+		}
+	}
+	return e.write(ctx, func(ctx context.Context) error { return e.save(ctx, both[0], both[1]) })
+}
+
+// PutSchemas durably stores data of any size, and returns the name by which a
+// checkpoint refers to it. It is removed once checkpoints have ceased to.
+func (e *Epoch) PutSchemas(ctx context.Context, data []byte) (name string, err error) {
+	sum := sha256.Sum256(data)
+	name = hex.EncodeToString(sum[:16])
+	blob := schemasBlob(name)
+	return name, e.write(ctx, func(ctx context.Context) error {
+		if !e.blobs[blob] && !schemasOf(e.Confirmed, e.Pending)[blob] {
+			if err := e.backend.put(ctx, e.Number, blob, seal(data)); err != nil {
+				return err
+			}
+		}
+		e.blobs[blob] = true
+		return nil
+	})
+}
+
+func (e *Epoch) write(ctx context.Context, do func(context.Context) error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.lease.gate.RLock()
+	defer e.lease.gate.RUnlock()
+	switch {
+	case e.lease.epoch != e.Number || e.lease.ctx.Err() != nil:
+		return ErrFenced
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case e.failed == nil:
+		e.failed = e.lease.whileHeld(ctx, do)
+	}
+	return e.failed
+}
+
+func (e *Epoch) save(ctx context.Context, confirmed, pending *messages.Checkpoint) error {
+	lastID := max(e.lastID, pending.GetId())
+	data, err := sealMessage(&messages.State{Confirmed: confirmed, Pending: pending, LastId: lastID})
+	if err != nil {
+		return err
+	}
+	if err := e.backend.save(ctx, e.Number, data); err != nil {
+		return err
+	}
+	e.Confirmed, e.Pending, e.lastID = confirmed, pending, lastID
+	for blob := range schemasOf(pending) {
+		e.blobs[blob] = false
+	}
+	return nil
+}
+
+// collect removes the schemas that the confirmed checkpoint does not need. The
+// one before it may come back if the confirmation is lost, but is never resumed
+// from, since the sink holds its successor.
+func (e *Epoch) collect(ctx context.Context) error {
+	needed := schemasOf(e.Confirmed)
+	for blob, awaited := range e.blobs {
+		if awaited || needed[blob] {
+			continue
+		}
+		if err := e.backend.remove(ctx, e.Number, blob); err != nil {
+			return err
+		}
+		delete(e.blobs, blob)
+	}
+	return nil
+}
+
+// schemasOf is the set of blobs that the checkpoints refer to.
+func schemasOf(checkpoints ...*messages.Checkpoint) map[string]bool {
+	blobs := map[string]bool{}
+	for _, checkpoint := range checkpoints {
+		for _, source := range checkpoint.GetSources() {
+			blobs[schemasBlob(source.GetSchemas())] = true
+			for _, version := range source.GetHistory() {
+				blobs[schemasBlob(version.GetSchemas())] = true
+			}
+		}
+	}
+	return blobs
+}
