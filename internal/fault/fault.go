@@ -54,3 +54,11 @@ func ExitCode(err error) int {
 		return ExitFailed
 	}
 }
+
+// Final makes err stop the process, keeping the exit code that it may have.
+func Final(err error) error {
+	if err == nil || IsFinal(err) {
+		return err
+	}
+	return final{err, ExitFailed}
+}
