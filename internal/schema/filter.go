@@ -104,6 +104,8 @@ func (f *Filter) Visible(changes []Change) []Change {
 		change := changes[i]
 		from, to := f.Match(change.From), f.Match(change.To)
 		switch {
+		case change.Kind == Created && !to:
+			continue
 		case from && !to && i+1 < len(changes) && isCutOver(change, changes[i+1]) && !f.Match(changes[i+1].From):
 			change = cutOver(change, changes[i+1])
 			i++

@@ -50,12 +50,11 @@ func (index *Index) prefixed() bool {
 	return slices.ContainsFunc(index.Parts, func(p IndexPart) bool { return p.Prefix > 0 })
 }
 
-// addImplicitPeriod appends the columns that MariaDB gives to a system-versioned
+// implicitPeriod returns the columns that MariaDB gives to a system-versioned
 // table that declares none. They are shown, as they tell a row's versions apart.
-func (t *Table) addImplicitPeriod() {
-	for _, column := range [][2]string{{"row_start", RowStart}, {"row_end", RowEnd}} {
-		t.Columns = append(t.Columns, Column{
-			Name: column[0], Type: Timestamp, Scale: 6, Generated: true, Invisible: true, Implicit: true, Expression: column[1],
-		})
-	}
+func implicitPeriod() []Column {
+	start := Column{Name: "row_start", Type: Timestamp, Scale: 6, Generated: true, Invisible: true, Implicit: true, Expression: RowStart}
+	end := start
+	end.Name, end.Expression = "row_end", RowEnd
+	return []Column{start, end}
 }

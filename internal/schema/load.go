@@ -137,7 +137,7 @@ func (l *loader) finish(ctx context.Context) error {
 
 func (l *loader) finishTable(ctx context.Context, d *draft) error {
 	if d.versioned && d.Table.generatedAs(RowEnd) < 0 {
-		d.Table.addImplicitPeriod()
+		d.Table.Columns = append(d.Table.Columns, implicitPeriod()...)
 	}
 	if err := l.orderIndexes(ctx, d.Table); err != nil {
 		return err

@@ -2,8 +2,47 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/braidcdc/braid/internal/schema/ddl"
 )
+
+// refilledBy is refilled for an ALTER TABLE, which outside strict mode also
+// bends the values that no longer fit.
+func (a *applier) refilledBy(change Change, clauses []ddl.Clause) string {
+	cause := refilled(change.Before, change.After, change.Origins)
+	if cause != "" || a.dialect.Strict() && len(clausesOf[ddl.Unlogged](clauses)) == 0 {
+		return cause
+	}
+	for i, origin := range change.Origins {
+		if now := &change.After.Columns[i]; origin >= 0 && now.Shown() && !now.holds(&change.Before.Columns[origin]) {
+			return fmt.Sprintf("column %s was narrowed outside strict mode, so the server may have changed its values", now.Name)
+		}
+	}
+	return ""
+}
+
+// holds reports whether c is sure to take every value of was.
+func (c *Column) holds(was *Column) bool {
+	integers := []Type{TinyInt, SmallInt, MediumInt, Int, BigInt}
+	switch {
+	case was.Nullable && !c.Nullable, c.Unsigned && !was.Unsigned, c.Charset != was.Charset && (c.Charset != "utf8mb4" || was.Charset == ""):
+		return false
+	case c.Type == was.Type:
+		return c.Unsigned == was.Unsigned && c.Scale >= was.Scale && c.Length >= was.Length &&
+			(c.Type != Decimal || c.Length-c.Scale >= was.Length-was.Scale) &&
+			!slices.ContainsFunc(was.Labels, func(label string) bool { return !slices.Contains(c.Labels, label) })
+	case was.Type.in(Char, VarChar):
+		return c.Type == VarChar && c.Length >= was.Length || c.Type.in(Text, MediumText, LongText)
+	}
+	for _, family := range [][]Type{integers, textTypes, blobTypes} {
+		if was.Type.in(family...) {
+			return slices.Index(family, c.Type) > slices.Index(family, was.Type)
+		}
+	}
+	return false
+}
 
 // refilled says which values an ALTER put into existing rows that a reader of
 // the two definitions could not work out, or returns "".

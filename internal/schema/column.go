@@ -1,0 +1,173 @@
+package schema
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/schema/ddl"
+)
+
+// largeSizes holds the most bytes of each of textTypes and blobTypes but the last.
+var largeSizes = []int{1<<8 - 1, 1<<16 - 1, 1<<24 - 1}
+
+const (
+	defaultDecimalDigits = 10
+	defaultDimensions    = 2048
+	// floatBits is the highest precision that FLOAT(p) gives a float for.
+	floatBits       = 24
+	maxVarCharBytes = 1<<16 - 1
+)
+
+// newColumn makes the column that the server made of a definition.
+func (a *applier) newColumn(d *ddl.Column, tableCollation string) Column {
+	c := Column{
+		Name: d.Name, Type: intern(Type(d.Type)), AutoIncrement: d.AutoIncrement, Invisible: d.Invisible,
+		Generated: d.Generated != "", Expression: d.Generated,
+	}
+	c.Unsigned = d.Unsigned && c.Type.isNumber()
+	c.setSize(d.Length, d.Scale)
+	switch {
+	case c.Type == JSON && a.dialect.MariaDB:
+		c.Type = LongText
+		c.setCollation(a.collation(d.Encoding, "utf8mb4_bin"))
+	case c.Type.isText() || c.Type.hasLabels():
+		c.setCollation(a.columnCollation(&d.Definition, tableCollation))
+	}
+	if length := *cmp.Or(d.Length, new(0)); c.Type.isLarge() && length > 0 {
+		c.fit(length * maxCharBytes(c.Charset))
+	} else if size := c.Length * maxCharBytes(c.Charset); c.Type.in(VarChar, VarBinary) && size > maxVarCharBytes {
+		c.fit(size)
+	}
+	for _, label := range d.Labels {
+		text := label.In(c.Charset)
+		if c.Charset != "binary" {
+			text = strings.TrimRight(text, " ")
+		}
+		c.Labels = append(c.Labels, text)
+	}
+	c.Nullable = a.isNullable(d)
+	if d.Default != nil {
+		c.Default = a.newDefault(&c, *d.Default)
+	}
+	return c
+}
+
+func (a *applier) isNullable(d *ddl.Column) bool {
+	switch {
+	case d.Generated == RowStart, d.Generated == RowEnd, d.AutoIncrement && (d.Nullable == nil || a.dialect.MariaDB):
+		return false
+	case d.Nullable != nil:
+		return *d.Nullable
+	}
+	return Type(d.Type) != Timestamp || a.session.ExplicitTimestampDefaults || d.Generated != "" && a.dialect.MariaDB
+}
+
+func (c *Column) setSize(length, scale *int) {
+	orElse := func(n int) int { return *cmp.Or(length, &n) }
+	switch c.Type {
+	case Char, Binary, Bit, VarChar, VarBinary:
+		if c.Length = orElse(1); c.Type == Bit {
+			c.Length = max(c.Length, 1)
+		}
+	case Vector:
+		c.Length = orElse(defaultDimensions)
+	case Decimal:
+		c.Length, c.Scale = cmp.Or(orElse(0), defaultDecimalDigits), *cmp.Or(scale, new(0))
+	case Float, Double:
+		if scale != nil {
+			c.Length, c.Scale = orElse(0), *scale
+		} else if orElse(0) > floatBits {
+			c.Type = Double
+		}
+	case Time, DateTime, Timestamp:
+		c.Scale = orElse(0)
+	default:
+	}
+}
+
+// setCollation also turns text in the binary character set into bytes.
+func (c *Column) setCollation(collation string) {
+	c.Collation, c.Charset = collation, charsetOf(collation)
+	if collation != "binary" || c.Type.hasLabels() {
+		return
+	}
+	c.Collation, c.Charset = "", ""
+	switch c.Type {
+	case Char:
+		c.Type = Binary
+	case VarChar:
+		c.Type = VarBinary
+	default:
+		c.Type = blobTypes[slices.Index(textTypes, c.Type)]
+	}
+}
+
+// fit gives a string column the smallest large type that holds size bytes.
+func (c *Column) fit(size int) {
+	family := textTypes
+	if c.Type.isBytes() {
+		family = blobTypes
+	}
+	at, _ := slices.BinarySearch(largeSizes, size)
+	c.Type, c.Length = family[at], 0
+}
+
+// convert does what CONVERT TO CHARACTER SET does to a column. A TEXT that the
+// table already had grows so as to hold as many characters as before.
+func (c *Column) convert(collation string, grow bool) {
+	if c.Charset == "" || c.Charset == "binary" {
+		return
+	}
+	width := maxCharBytes(charsetOf(collation))
+	if at := slices.Index(textTypes, c.Type); grow && at >= 0 && at < len(largeSizes) {
+		c.fit(largeSizes[at] / maxCharBytes(c.Charset) * width)
+	} else if c.Type == VarChar && c.Length*width > maxVarCharBytes {
+		c.fit(c.Length * width)
+	}
+	c.setCollation(collation)
+}
+
+func (a *applier) columnCollation(d *ddl.Definition, tableCollation string) string {
+	collation := a.collation(d.Encoding, tableCollation)
+	if d.BinaryCollation && d.Collation == "" && collation != "binary" && collation != "" {
+		return intern(charsetOf(collation) + "_bin")
+	}
+	return collation
+}
+
+// collation resolves CHARACTER SET and COLLATE where the default is current.
+func (a *applier) collation(e ddl.Encoding, current string) string {
+	charset, collation := modernName(e.Charset), modernName(e.Collation)
+	if charset == "default" {
+		charset = ""
+	}
+	switch {
+	case strings.HasPrefix(collation, "uca1400_"): // MariaDB's, for any Unicode character set
+		return intern(cmp.Or(charset, charsetOf(current)) + "_" + collation)
+	case collation != "" && collation != "default":
+		return intern(collation)
+	case charset == "" && collation == "":
+		return current
+	}
+	charset = cmp.Or(charset, charsetOf(current))
+	if charset == "utf8mb4" && !a.dialect.MariaDB && a.dialect.Version < 80000 {
+		return "utf8mb4_general_ci"
+	}
+	if chosen, _, ok := CollationByID(a.session.UTF8MB4Collation, a.dialect.MariaDB); ok && charset == "utf8mb4" {
+		return chosen
+	}
+	return collationsOf(a.dialect.MariaDB).byCharset[charset]
+}
+
+func (a *applier) serverCollation() string {
+	collation, _, _ := CollationByID(a.session.ServerCollation, a.dialect.MariaDB)
+	return cmp.Or(collation, a.catalog.server.Collation)
+}
+
+// databaseCollation takes a database that was never seen to have the server's
+// default, as a binlog file seldom holds the CREATE DATABASE.
+func (a *applier) databaseCollation(name string) string {
+	db, _ := a.catalog.database(name)
+	return cmp.Or(db.Collation, a.serverCollation())
+}
