@@ -802,7 +802,9 @@ type Invitation struct {
 	// Where to answer.
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	// The most slices of one partition that are under way at once.
-	Mailbox       uint32 `protobuf:"varint,3,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	Mailbox uint32 `protobuf:"varint,3,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	// The start of a node that is meant, as gossip names it.
+	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +858,13 @@ func (x *Invitation) GetMailbox() uint32 {
 		return x.Mailbox
 	}
 	return 0
+}
+
+func (x *Invitation) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
 }
 
 // Fragment is a piece of a Slice on its way out, or of a Completion on its way back.
@@ -1017,12 +1026,13 @@ const file_messages_wire_proto_rawDesc = "" +
 	"invitation\x120\n" +
 	"\bfragment\x18\x04 \x01(\v2\x12.braid.v1.FragmentH\x00R\bfragment\x120\n" +
 	"\bfarewell\x18\x05 \x01(\v2\x12.braid.v1.FarewellH\x00R\bfarewellB\x06\n" +
-	"\x04body\"V\n" +
+	"\x04body\"j\n" +
 	"\n" +
 	"Invitation\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
-	"\amailbox\x18\x03 \x01(\rR\amailbox\"2\n" +
+	"\amailbox\x18\x03 \x01(\rR\amailbox\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"2\n" +
 	"\bFragment\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\n" +

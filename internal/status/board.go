@@ -32,11 +32,21 @@ func NewBoard(first Report) *Board {
 func (b *Board) Meter(source string) *Meter { return b.meters[source] }
 
 // Update changes the report. It must replace a list or map that it changes, but
-// for Sources and Coerced.
+// for Sources.
 func (b *Board) Update(change func(*Report)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change(&b.report)
+}
+
+// Coerced counts values that the sink had to change.
+func (b *Board) Coerced(kind string, n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.report.Coerced == nil {
+		b.report.Coerced = map[string]uint64{}
+	}
+	b.report.Coerced[kind] += uint64(n)
 }
 
 // Mailboxes says how to read the depths of the partitions' mailboxes.

@@ -1,0 +1,149 @@
+package flow
+
+import (
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/row"
+)
+
+const (
+	// batchCost is the cost at which a batch is full: some 800 rows of a typical
+	// table. Larger ones save no more messages, and outgrow the CPU's caches.
+	batchCost = 1 << 20
+	// batchSteps keeps a step's index within 16 bits.
+	batchSteps = 1 << 13
+	// controlCost is charged for a control event.
+	controlCost = 512
+)
+
+// Router gathers one source's events into batches, and routes each row to a
+// partition by the hash of its key.
+type Router struct {
+	source string
+	next   Ticket
+	batch  *Batch
+	slices []*Slice
+
+	// plans lists the batch's plans in the order of its tables.
+	plans   []*row.Plan
+	indexes map[*row.Plan]uint16
+	// The table and transaction of the rows that come next.
+	plan      *row.Plan
+	planIndex uint16
+	overhead  int
+	txn       *format.Txn
+	txnCount  uint64
+}
+
+// NewRouter returns a router whose first batch has the given ticket.
+func NewRouter(source string, first Ticket, partitions int) *Router {
+	return &Router{
+		source:  source,
+		next:    first,
+		batch:   &Batch{},
+		slices:  make([]*Slice, partitions),
+		indexes: map[*row.Plan]uint16{},
+	}
+}
+
+// SetTxn names the transaction of the rows that follow. It must not change
+// before the next call.
+func (r *Router) SetTxn(txn *format.Txn) {
+	r.txn = txn
+	r.txnCount++
+}
+
+// SetTable names the table of the rows that follow, until the next Flush.
+// overhead is the output of one row that does not depend on its size.
+func (r *Router) SetTable(plan *row.Plan, overhead int) {
+	if plan == r.plan {
+		return
+	}
+	index, known := r.indexes[plan]
+	if !known {
+		index = uint16(len(r.plans))
+		r.indexes[plan] = index
+		r.plans = append(r.plans, plan)
+		r.batch.tables = append(r.batch.tables, plan.Table())
+	}
+	r.plan, r.planIndex, r.overhead = plan, index, overhead
+}
+
+// AddRow copies a change into its partition's slice. Without a key, it goes with
+// the other rows of its table in this batch.
+func (r *Router) AddRow(c *format.Change, key []byte) {
+	partition := r.partitionOf(key)
+	s := r.slices[partition]
+	if s == nil {
+		s = &Slice{SourceName: r.source, Partition: partition}
+		r.slices[partition] = s
+	}
+	if s.txnCount != r.txnCount {
+		s.txnCount = r.txnCount
+		s.appendTxn(r.txn)
+	}
+	s.appendChange(r.planIndex, c)
+
+	b, size := r.batch, len(c.Before)+len(c.After)
+	if b.Micros == 0 {
+		b.Micros = r.txn.Micros
+	}
+	s.expected += r.overhead + (growth-1)*size
+	b.Cost += r.overhead + growth*size
+	b.Counts[c.Op]++
+	b.steps = append(b.steps, step{uint16(partition), r.planIndex})
+}
+
+func (r *Router) partitionOf(key []byte) int {
+	n := uint64(len(r.slices))
+	if n == 1 || len(key) == 0 {
+		return int((r.next.Seq + uint64(r.planIndex)) % n)
+	}
+	partition, _ := bits.Mul64(xxh3.Hash(key), n)
+	return int(partition)
+}
+
+// AddControl puts a control event on the ordered path.
+func (r *Router) AddControl(c *format.Control) {
+	b := r.batch
+	b.steps = append(b.steps, step{orderedPath, uint16(len(b.controls))})
+	b.controls = append(b.controls, c)
+	b.Cost += controlCost + len(c.Statement)
+}
+
+// Empty reports whether no event was added since the last Flush.
+func (r *Router) Empty() bool { return len(r.batch.steps) == 0 }
+
+// Full reports whether the batch must be flushed before more is added.
+func (r *Router) Full() bool {
+	return r.batch.Cost >= batchCost || len(r.batch.steps) >= batchSteps || len(r.plans) >= batchSteps
+}
+
+// Flush ends the batch, with a barrier if there is one.
+func (r *Router) Flush(barrier *Barrier) (*Batch, []*Slice) {
+	b := r.batch
+	b.Ticket, b.Barrier = r.next, barrier
+	var slices []*Slice
+	for _, s := range r.slices {
+		if s != nil {
+			s.Ticket, s.plans = b.Ticket, r.plans
+			slices = append(slices, s)
+		}
+	}
+	b.missing = len(slices)
+	b.completions = make([]*Completion, len(r.slices))
+	b.Cost += messageCost * (1 + len(slices))
+	if barrier != nil {
+		b.Cost += barrierCost
+	}
+
+	r.next.Seq++
+	r.batch = &Batch{steps: make([]step, 0, len(b.steps)+len(b.steps)/4)}
+	r.plan, r.plans = nil, nil
+	clear(r.slices)
+	clear(r.indexes)
+	return b, slices
+}

@@ -1,0 +1,161 @@
+// Package ledger keeps what a checkpoint carries over from the ones before it:
+// the names of the schemas and their history, the latest outcomes, the gaps and
+// rejects, and the places of sources that are left out of this run. It does no I/O.
+package ledger
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/flow"
+	"github.com/braidcdc/braid/messages"
+)
+
+// The bounds of the lists in a checkpoint, which is written whole each time.
+const (
+	maxOutcomes  = 32
+	maxIncidents = 32
+	maxHistory   = 128
+)
+
+// Ledger follows one pipeline's checkpoints.
+type Ledger struct {
+	settings *config.Settings
+	sink     string
+	last     *messages.Checkpoint
+	aborts   []*messages.Outcome
+}
+
+// New returns a ledger that goes on from last, which is nil for a new pipeline.
+// It refuses settings that would make the stream contradict what it has delivered.
+func New(last *messages.Checkpoint, s *config.Settings, sink string) (*Ledger, error) {
+	if stored, now := last.GetHashKeyCheck(), keyCheck(s); stored != nil && now != nil && !bytes.Equal(stored, now) {
+		return nil, fault.Usage("--hash-key-file holds another key than this pipeline has used, so equal values " +
+			"would get different hashes: restore the old key, or start a new --pipeline")
+	}
+	if stored := last.GetSink(); stored != "" && kindOf(stored) != kindOf(sink) {
+		return nil, fault.Fatal("this state belongs to the sink %s, and %s lacks what was delivered there: "+
+			"give it a --state or a --pipeline of its own", stored, sink)
+	}
+	if marker := s.Until.Marker; slices.Contains(last.GetAbortedMarkers(), marker) {
+		return nil, fault.Fatal("--until marker:%s can never be reached, as that marker was aborted: write one with a new name", marker)
+	}
+	return &Ledger{settings: s, sink: sink, last: last}, nil
+}
+
+// kindOf leaves out a sink's address, which may change. Whether the data is the
+// same is for the sink to say.
+func kindOf(sink string) string {
+	kind, _, _ := strings.Cut(sink, ":")
+	return kind
+}
+
+func keyCheck(s *config.Settings) []byte {
+	if len(s.HashKey) == 0 {
+		return nil
+	}
+	mac := hmac.New(sha256.New, s.HashKey)
+	mac.Write([]byte("braid hash key check"))
+	return mac.Sum(nil)[:8]
+}
+
+// Source is a source's part of a checkpoint, or nil.
+func Source(cp *messages.Checkpoint, name string) *messages.SourceState {
+	for _, state := range cp.GetSources() {
+		if state.GetName() == name {
+			return state
+		}
+	}
+	return nil
+}
+
+// Aborted notes a marker that was given up, for the next checkpoint to record.
+func (l *Ledger) Aborted(outcome *messages.Outcome) {
+	l.aborts = flow.Latest(maxOutcomes, l.aborts, outcome)
+}
+
+// Next completes the checkpoint that the emitter cut, which holds only what is
+// new. schemas names the stored schemas of the sources whose schemas changed.
+// held reports whether a source's binlog still has a position.
+func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held func(source string, at *messages.Position) bool) *messages.Checkpoint {
+	next, last := proto.CloneOf(cut), l.last
+	next.Sink, next.MarkerMode = l.sink, l.settings.MarkerMode
+	if next.HashKeyCheck = keyCheck(l.settings); next.HashKeyCheck == nil {
+		next.HashKeyCheck = last.GetHashKeyCheck()
+	}
+	next.GapsTotal += last.GetGapsTotal()
+	next.RejectsTotal += last.GetRejectsTotal()
+	next.Incidents = flow.Latest(maxIncidents, last.GetIncidents(), next.GetIncidents()...)
+	awaited := slices.DeleteFunc(slices.Concat(l.aborts, next.GetOutcomes()), func(o *messages.Outcome) bool {
+		return o.GetRequest() == "" && (o.GetMarker() == "" || strings.HasPrefix(o.GetMarker(), flow.OwnMarkerPrefix))
+	})
+	next.Outcomes = flow.Latest(maxOutcomes, last.GetOutcomes(), awaited...)
+
+	for _, state := range next.GetSources() {
+		carrySchemas(state, Source(last, state.GetName()), schemas[state.GetName()], held)
+	}
+	for _, state := range last.GetSources() {
+		if Source(next, state.GetName()) == nil {
+			next.Sources = append(next.Sources, state)
+		}
+	}
+	l.last, l.aborts = next, nil
+	return next
+}
+
+func carrySchemas(state, before *messages.SourceState, changed string, held func(string, *messages.Position) bool) {
+	history := before.GetHistory()
+	if state.Schemas = changed; changed == "" {
+		state.Schemas = before.GetSchemas()
+	}
+	// Schemas that were read ahead of the stream, or lag it, do not hold at its position.
+	settled := state.GetSchemasAt() == nil && state.GetSchemasReadAt() == nil
+	if settled && (len(history) == 0 || history[len(history)-1].GetSchemas() != state.GetSchemas()) {
+		history = flow.Latest(maxHistory, history, &messages.SchemaVersion{Position: state.GetPosition(), Schemas: state.GetSchemas()})
+	}
+	// A version is of use until the binlog no longer reaches back to its successor.
+	for len(history) > 1 && !held(state.GetName(), history[1].GetPosition()) {
+		history = history[1:]
+	}
+	state.History = history
+}
+
+// Halted records in a checkpoint the gap or reject that stopped the pipeline
+// after it. Meeting the same one again adds nothing.
+func Halted(cp *messages.Checkpoint, incident *messages.Incident) {
+	if slices.ContainsFunc(cp.GetIncidents(), func(known *messages.Incident) bool {
+		return known.GetSource() == incident.GetSource() && known.GetPlace() == incident.GetPlace()
+	}) {
+		return
+	}
+	cp.Incidents = flow.Latest(maxIncidents, cp.GetIncidents(), incident)
+	if incident.GetKind() == messages.Incident_KIND_GAP {
+		cp.GapsTotal++
+	} else {
+		cp.RejectsTotal++
+	}
+}
+
+// Answer is the outcome of a request for a checkpoint, or nil while it has none.
+func Answer(cp *messages.Checkpoint, request string) *messages.Outcome {
+	for _, outcome := range cp.GetOutcomes() {
+		if outcome.GetRequest() == request {
+			return outcome
+		}
+	}
+	return nil
+}
+
+// Took reports whether a source has taken up a request for a copy.
+func Took(cp *messages.Checkpoint, request string) bool {
+	return slices.ContainsFunc(cp.GetSources(), func(state *messages.SourceState) bool {
+		return slices.Contains(state.GetTakenRequests(), request)
+	})
+}
