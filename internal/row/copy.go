@@ -1,6 +1,7 @@
 package row
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -71,6 +72,22 @@ func NewCopyPlan(table *schema.Table) (*Plan, error) {
 	}
 	p.findKeyFields()
 	return p, nil
+}
+
+// DefaultOf is the constant default of a column that has one and is not masked.
+func DefaultOf(def *schema.Column) (v Value, ok bool) {
+	if def.Default == nil || def.Default.Expression || def.Mask != schema.Plain {
+		return v, false
+	}
+	c := column{def: def, kind: storedKind(def), codec: printedCodec, scale: uint8(min(def.Scale, 81))}
+	switch c.kind {
+	case Text:
+		return Value{Kind: Text, Bytes: bytes.ToValidUTF8(def.Default.Value, []byte("\uFFFD"))}, true
+	case Binary, Geometry, Vector:
+		c.codec = types[def.Type].codec
+	}
+	ok = c.kind != Null && new(decoder).decode(&v, &c, def.Default.Value)
+	return v, ok
 }
 
 // parse decodes a value that the server has printed.

@@ -82,15 +82,17 @@ func (r *Reader) Release() {
 // IsNull reports whether a field of the loaded image is NULL.
 func (r *Reader) IsNull(field int) bool { return r.spans[r.plan.fields[field].cell].start < 0 }
 
-// Same reports whether a field is stored alike here and in another Reader of the
-// same plan.
-func (r *Reader) Same(other *Reader, field int) bool {
-	cell := r.plan.fields[field].cell
-	a, b := r.spans[cell], other.spans[cell]
-	if a.start < 0 || b.start < 0 {
-		return a.start == b.start
+// NextChange is the first field, counting from the given one, that is stored
+// differently in another Reader of the same plan. Past the last it is their number.
+func (r *Reader) NextChange(other *Reader, field int) int {
+	for ; field < len(r.plan.fields); field++ {
+		cell := r.plan.fields[field].cell
+		a, b := r.spans[cell], other.spans[cell]
+		if (a.start < 0) != (b.start < 0) || a.start >= 0 && !bytes.Equal(r.image[a.start:a.end], other.image[b.start:b.end]) {
+			break
+		}
 	}
-	return bytes.Equal(r.image[a.start:a.end], other.image[b.start:b.end])
+	return field
 }
 
 // Value decodes one field of the loaded image. The next call overwrites the
