@@ -1,5 +1,3 @@
-// Package charset converts text in MySQL's character sets to UTF-8, as the
-// server does. A character that has no place in Unicode becomes a question mark.
 package charset
 
 import (
@@ -36,6 +34,9 @@ var unicodeSets = map[string]*Charset{
 func Lookup(name string) (*Charset, error) {
 	if c, ok := unicodeSets[name]; ok {
 		return c, nil
+	}
+	if load, ok := tabledSets()[name]; ok {
+		return load()
 	}
 	return nil, fmt.Errorf("braid cannot convert the character set %q", name)
 }
