@@ -27,6 +27,9 @@ type Table struct {
 	// Indexes are in the server's order, which decides Key.
 	Indexes     []Index      `json:"indexes,omitempty"`
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Presumed marks, in a stored catalog, a definition that was read from the
+	// server ahead of the stream, and may not hold at the stream's position.
+	Presumed bool `json:"presumed,omitempty"`
 }
 
 // Index is one index of a Table.

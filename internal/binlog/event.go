@@ -1,0 +1,69 @@
+package binlog
+
+import (
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// Kind is the kind of an Event.
+type Kind uint8
+
+// The kinds of Event.
+const (
+	// Idle means that nothing is at hand. Config.Notify says when that changes.
+	Idle Kind = iota
+	// Rows are committed changes to one captured table.
+	Rows
+	// DDL is a statement that changed captured tables.
+	DDL
+	// Marker is an insert into braid.markers that is meant for this pipeline.
+	Marker
+	// Commit ends every transaction, captured or not. With a nil Txn it reports
+	// any other advance of the State.
+	Commit
+	// Heartbeat means that the server has nothing more to send.
+	Heartbeat
+	// Gapped reports a Gap. The caller stops, or calls Next to go on past it.
+	Gapped
+	// Lost reports a failed connection, or a failed attempt at one.
+	Lost
+	// Connected means that reading starts at the State, so a transaction that was
+	// cut comes again from its beginning.
+	Connected
+	// End means that a file source has nothing more.
+	End
+)
+
+// Event is what a Reader returns. It and all that it points to, but for Plan and
+// the tables of Changes, are valid until the next call.
+type Event struct {
+	Kind Kind
+	Txn  *format.Txn
+
+	// Plan is the same for as long as the table and the connection are.
+	Plan *row.Plan
+	// Op is Create, Update or Delete.
+	Op format.Op
+	// Rows holds whole images back to back, in pairs for Update.
+	Rows     []byte
+	EventPos uint64
+
+	// Changes are as Filter.Visible gives them.
+	Changes   []schema.Change
+	Statement string
+
+	Marker string
+	Gap    *Gap
+	Err    error
+}
+
+// Gap is a stretch of the stream for which braid cannot vouch.
+type Gap struct {
+	// Tables is nil if any table may be affected.
+	Tables []schema.Name
+	Place  string
+	Cause  string
+	// Cure is what can be done besides --on-gap. It may be empty.
+	Cure string
+}

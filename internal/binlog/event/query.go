@@ -1,0 +1,97 @@
+package event
+
+import (
+	"bytes"
+
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// QueryBody is a logged statement.
+type QueryBody struct {
+	ThreadID uint32
+	SQL      []byte
+	db       []byte
+	status   []byte
+}
+
+// Parse reads a Query, CompressedQuery or ExecuteLoad event.
+func (q *QueryBody) Parse(t Type, body []byte) (err error) {
+	const loadFieldsSize = 13
+	c := cursor{data: body}
+	q.ThreadID = uint32(c.uint(4))
+	c.take(4)
+	dbSize := c.uint(1)
+	c.take(2)
+	statusSize := c.uint(2)
+	if t == ExecuteLoad {
+		c.take(loadFieldsSize)
+	}
+	q.status, q.db = c.take(statusSize), c.take(dbSize)
+	c.take(1)
+	if q.SQL = c.data; t == CompressedQuery && !c.failed {
+		q.SQL, err = new(Inflater).inflate(c.data)
+		return err
+	}
+	return c.err()
+}
+
+// The session settings that a statement carries, by their codes.
+const (
+	statusFlags              = 0
+	statusSQLMode            = 1
+	statusCharsets           = 4
+	statusTimeZone           = 5
+	statusCatalog            = 6
+	statusInvoker            = 11
+	statusDatabases          = 12
+	statusExplicitTimestamps = 16
+	statusUTF8MB4Collation   = 18
+)
+
+// skippedStatus holds the sizes of the settings that mean nothing to a schema.
+var skippedStatus = map[uint64]uint64{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 17: 8, 19: 1, 20: 1, 128: 3, 129: 8}
+
+// Statement returns the statement with the session settings that decide its meaning.
+func (q *QueryBody) Statement(server schema.Server) schema.Statement {
+	const mariaDBExplicitTimestamps = 1 << 24
+	s := schema.Statement{SQL: q.SQL, DB: string(q.db), ServerVersion: server.Version}
+	for c := (cursor{data: q.status}); c.more(); {
+		switch code := c.uint(1); code {
+		case statusFlags:
+			s.ExplicitTimestampDefaults = c.uint(4)&mariaDBExplicitTimestamps != 0 && server.MariaDB
+		case statusSQLMode:
+			s.SQLMode = c.uint(8)
+		case statusCharsets:
+			s.ClientCollation = uint16(c.uint(2))
+			c.take(2)
+			s.ServerCollation = uint16(c.uint(2))
+		case statusTimeZone:
+			s.TimeZone = string(c.text())
+		case statusCatalog:
+			c.text()
+		case statusInvoker:
+			c.text()
+			c.text()
+		case statusDatabases:
+			c.skipDatabases()
+		case statusExplicitTimestamps:
+			s.ExplicitTimestampDefaults = c.uint(1) != 0
+		case statusUTF8MB4Collation:
+			s.UTF8MB4Collation = uint16(c.uint(2))
+		default:
+			size, known := skippedStatus[code]
+			if !known {
+				return s // as a replica does: newer codes come last
+			}
+			c.take(size)
+		}
+	}
+	return s
+}
+
+func (c *cursor) skipDatabases() {
+	const tooManyToList = 254
+	for n := c.uint(1); n > 0 && n != tooManyToList; n-- {
+		c.take(uint64(bytes.IndexByte(c.data, 0) + 1))
+	}
+}

@@ -1,0 +1,88 @@
+package event
+
+// RowsKind says what a rows event holds.
+type RowsKind uint8
+
+// The kinds of rows event.
+const (
+	NoRows RowsKind = iota
+	Writes
+	Updates
+	Deletes
+	// PartialUpdates are updates in which a JSON value may be a list of edits.
+	PartialUpdates
+)
+
+var rowsLayouts = [256]struct {
+	kind              RowsKind
+	extra, compressed bool
+}{
+	writeRowsV1:        {kind: Writes},
+	updateRowsV1:       {kind: Updates},
+	deleteRowsV1:       {kind: Deletes},
+	writeRows:          {kind: Writes, extra: true},
+	updateRows:         {kind: Updates, extra: true},
+	deleteRows:         {kind: Deletes, extra: true},
+	partialUpdateRows:  {kind: PartialUpdates, extra: true},
+	compressedWriteV1:  {kind: Writes, compressed: true},
+	compressedUpdateV1: {kind: Updates, compressed: true},
+	compressedDeleteV1: {kind: Deletes, compressed: true},
+	compressedWrite:    {Writes, true, true},
+	compressedUpdate:   {Updates, true, true},
+	compressedDelete:   {Deletes, true, true},
+}
+
+// Rows is NoRows unless the type is one of a rows event.
+func (t Type) Rows() RowsKind { return rowsLayouts[t].kind }
+
+// RowsBody is the changes that one statement made to one table, or part of them.
+type RowsBody struct {
+	TableID uint64
+	// Last is set on the last event of a statement, which ends its table maps.
+	Last    bool
+	Columns uint64
+	// Whole is set if the images hold every column.
+	Whole      bool
+	images     []byte
+	compressed bool
+}
+
+// Parse reads a rows event of any type, up to its images.
+func (r *RowsBody) Parse(t Type, body []byte) error {
+	layout := rowsLayouts[t]
+	c := cursor{data: body}
+	r.TableID, r.Last = c.uint(6), c.uint(2)&1 != 0
+	if layout.extra {
+		c.take(c.uint(2) - 2)
+	}
+	r.Columns = c.packed()
+	r.Whole = c.allSet(r.Columns)
+	if layout.kind == Updates || layout.kind == PartialUpdates {
+		r.Whole = c.allSet(r.Columns) && r.Whole
+	}
+	r.images, r.compressed = c.data, layout.compressed
+	return c.err()
+}
+
+// Empty reports whether the event holds no row.
+func (r *RowsBody) Empty() bool { return len(r.images) == 0 }
+
+// Images returns the row images, back to back.
+func (r *RowsBody) Images(z *Inflater) ([]byte, error) {
+	if r.compressed {
+		return z.inflate(r.images)
+	}
+	return r.images, nil
+}
+
+// allSet reads a bitmap of n bits.
+func (c *cursor) allSet(n uint64) bool {
+	all := true
+	for _, b := range c.take(n / 8) {
+		all = all && b == 0xff
+	}
+	if mask := uint64(1)<<(n%8) - 1; mask != 0 {
+		all = c.uint(1)&mask == mask && all
+	}
+	return all
+}
