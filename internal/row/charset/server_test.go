@@ -93,7 +93,7 @@ func (o oracle) characters(name string, longest int) map[string]string {
 	}
 	text := "CONVERT(s USING " + name + ")"
 	return o.pairs("SELECT s, CAST(CONVERT(" + text + " USING utf8mb4) AS BINARY) FROM (SELECT " + strings.Join(sequences, " UNION ALL SELECT ") +
-		") t WHERE CHAR_LENGTH(" + text + ") = 1 AND CAST(" + text + " AS BINARY) = s AND CONVERT(" + text + " USING utf8mb4) IS NOT NULL")
+		") t WHERE CHAR_LENGTH(" + text + ") = 1 AND CAST(" + text + " AS BINARY) = s AND CAST(CONVERT(" + text + " USING utf8mb4) AS BINARY) <> ''")
 }
 
 func TestEveryCharacterConvertsAsOnTheServer(t *testing.T) {
