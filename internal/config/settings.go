@@ -1,11 +1,10 @@
-// Package config turns flags, variables and the config file into Settings that
-// are checked together, before anything is opened.
 package config
 
 import (
 	"time"
 
 	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
 )
 
 // Settings describes one pipeline, and this node's part in it.
@@ -46,6 +45,23 @@ type Settings struct {
 	HTTP    string
 	Node    string
 	Cluster *Cluster
+}
+
+// RequireSources is for the commands that cannot work from the state alone.
+func (s *Settings) RequireSources() error {
+	if len(s.Sources) == 0 {
+		return fault.Usage("no source is named: add --source mysql://user:password@host:3306")
+	}
+	return nil
+}
+
+// RequireState is for the commands that reach a pipeline through its state.
+func (s *Settings) RequireState() error {
+	if s.State == nil {
+		return fault.Usage("this command finds a pipeline through its state: " +
+			"give the --state, --sink or --config that the pipeline runs with")
+	}
+	return nil
 }
 
 // Source is one --source, with the flags that apply to it.

@@ -1,0 +1,94 @@
+// Command braid streams the changes of MySQL and MariaDB to files, databases and
+// Kafka. This package holds its commands, one a file, and wires the rest together.
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/logging"
+)
+
+// commandLine is the grammar. A command's Run method may ask for any of
+// context.Context, *config.Settings and *slog.Logger. Its Help gives examples.
+type commandLine struct {
+	config.Flags
+	Version kong.VersionFlag `help:"Print the version."`
+
+	// Commands, in the order of the help.
+
+	Completion completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+}
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) int {
+	var line commandLine
+	command, err := parse(&line, args)
+	log := logging.New(os.Stderr, line.LogFormat, line.LogLevel)
+	if err == nil {
+		err = runCommand(command, &line.Flags, log)
+	}
+	code := fault.ExitCode(err)
+	if err != nil {
+		logging.Exit(log, err, code)
+	}
+	return code
+}
+
+func runCommand(command *kong.Context, flags *config.Flags, log *slog.Logger) error {
+	stopProfile, err := startProfile(os.Getenv("BRAID_CPU_PROFILE"))
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
+
+	command.BindTo(untilSignal(log), (*context.Context)(nil))
+	command.Bind(log)
+	if err := command.BindToProvider(flags.Settings); err != nil {
+		return err
+	}
+	return command.Run()
+}
+
+// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second
+// one ends the process, which is safe: the next run resumes as after a crash.
+func untilSignal(log *slog.Logger) context.Context {
+	// A closed pipe is then an error from Write, which can be explained.
+	signal.Ignore(syscall.SIGPIPE)
+
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		log.Info("stopping; a second signal exits at once", "signal", (<-signals).String())
+		cancel()
+		<-signals
+		os.Exit(fault.ExitFailed)
+	}()
+	return ctx
+}
+
+func startProfile(path string) (stop func(), _ error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, fault.Usage("cannot write the CPU profile: %w: correct BRAID_CPU_PROFILE", err)
+	}
+	return func() {
+		pprof.StopCPUProfile()
+		_ = file.Close()
+	}, pprof.StartCPUProfile(file)
+}

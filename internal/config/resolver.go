@@ -1,0 +1,122 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+// Resolver gives kong the value of each shared flag that the command line left
+// unset: from its variable, or else from the config file. A command's own flags,
+// such as --yes, are never set behind the user's back.
+type Resolver struct {
+	lookupEnv func(string) (string, bool)
+	file      *file
+}
+
+// NewResolver returns a Resolver for one parse.
+func NewResolver(lookupEnv func(string) (string, bool)) *Resolver {
+	return &Resolver{lookupEnv: lookupEnv}
+}
+
+// Validate implements kong.Resolver. Keys are checked as the file is read.
+func (r *Resolver) Validate(*kong.Application) error { return nil }
+
+// Resolve implements kong.Resolver.
+func (r *Resolver) Resolve(ctx *kong.Context, parent *kong.Path, flag *kong.Flag) (any, error) {
+	if parent.App == nil || flag.Group == nil {
+		return nil, nil
+	}
+	if r.file == nil {
+		if err := r.load(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if text := r.variable(flag.Name); text != "" {
+		return decodable(flag, []string{text}, variableName(flag.Name))
+	}
+	entry, ok := r.file.entries[flag.Name]
+	if !ok || len(entry.values) == 0 {
+		return nil, nil
+	}
+	origin := fmt.Sprintf("%s:%d: %s", r.file.path, entry.line, flag.Name)
+	values, err := expand(entry.values, r.lookupEnv)
+	if err != nil {
+		return nil, fault.Usage("%s: %w", origin, err)
+	}
+	return decodable(flag, values, origin)
+}
+
+func (r *Resolver) load(ctx *kong.Context) (err error) {
+	path := r.variable("config")
+	var keys []string
+	for _, flag := range ctx.Model.Flags {
+		if flag.Name == "config" {
+			if given, _ := ctx.FlagValue(flag).(string); given != "" {
+				path = given
+			}
+		} else if flag.Group != nil {
+			keys = append(keys, flag.Name)
+		}
+	}
+	if r.file = new(file); path != "" {
+		r.file, err = readFile(path, keys)
+	}
+	return err
+}
+
+// variable takes an empty variable for an unset one, as compose files and shell
+// scripts make them so easily.
+func (r *Resolver) variable(flag string) string {
+	text, _ := r.lookupEnv(variableName(flag))
+	return strings.TrimSpace(text)
+}
+
+func variableName(flag string) string {
+	return "BRAID_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// decodable puts values in the form that kong takes for flag. It tries them out
+// first, because kong's own error would not say where they came from.
+func decodable(flag *kong.Flag, values []string, origin string) (any, error) {
+	if flag.IsSlice() {
+		list := make([]any, len(values))
+		for i, value := range values {
+			list[i] = value
+		}
+		return list, nil
+	}
+	if len(values) > 1 {
+		return nil, fault.Usage("%s takes one value, not a list", origin)
+	}
+	value := strings.TrimSpace(values[0])
+	if value == "" {
+		return nil, nil
+	}
+	if flag.Enum != "" && !flag.EnumMap()[value] {
+		return nil, fault.Usage("%s cannot be %s: use %s", origin, quote(value), strings.Join(flag.EnumSlice(), ", "))
+	}
+	scanner := kong.Scan().PushTyped(value, kong.FlagValueToken)
+	if flag.Parse(scanner, reflect.New(flag.Target.Type()).Elem()) != nil {
+		return nil, fault.Usage("%s cannot be %s: write %s", origin, quote(value), Expectation(flag))
+	}
+	return value, nil
+}
+
+// Expectation describes the values of a flag that is not plain text.
+func Expectation(flag *kong.Flag) string {
+	switch {
+	case flag.IsBool():
+		return "true or false"
+	case flag.PlaceHolder == "DURATION":
+		return "a time with its unit, such as 500ms, 30s or 2m"
+	case flag.PlaceHolder == "N":
+		return "a whole number, in digits only"
+	default:
+		return flag.PlaceHolder
+	}
+}

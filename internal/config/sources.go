@@ -1,0 +1,101 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/braidcdc/braid/internal/dsn"
+)
+
+// DefaultSource is the name of a source that is given none.
+const DefaultSource = "main"
+
+const maxSources = 256
+
+func (b *builder) sources() {
+	f, s := b.flags, b.settings
+	s.CopyNewTables, s.OnGap = f.NewTables == "copy", Action(f.OnGap)
+	given := splitBefore(nextURL, f.Source)
+	if len(given) > maxSources {
+		b.refuse("%d sources are too many: one pipeline takes %d", len(given), maxSources)
+		return
+	}
+	var names []string
+	for _, text := range given {
+		name, address := cutName(text)
+		name = b.name("a source's name", cmp.Or(name, DefaultSource))
+		if slices.Contains(names, name) {
+			b.refuse("two sources are named %s: give each a name of its own, as in --source eu=mysql://…", quote(name))
+		}
+		names = append(names, name)
+		if u := b.sourceURL(name, address); u != nil {
+			s.Sources = append(s.Sources, Source{Name: name, URL: u, Tables: b.tables(u), Exclude: splitList(f.Exclude)})
+		}
+	}
+	from := b.positions(names)
+	for i := range s.Sources {
+		source := &s.Sources[i]
+		source.From = cmp.Or(from[source.Name], from[""], defaultFrom(source.URL))
+		if source.URL.Scheme == dsn.File {
+			b.fileSource(source)
+		}
+	}
+}
+
+func (b *builder) sourceURL(name, address string) *dsn.URL {
+	u, err := dsn.Parse(address)
+	switch {
+	case err != nil:
+		b.refuse("--source %s: %w", quote(name), err)
+	case u.Scheme != dsn.MySQL && u.Scheme != dsn.File:
+		b.refuse("--source cannot be %s: braid reads mysql:// and file://; did you mean --sink?", u)
+	default:
+		return u
+	}
+	return nil
+}
+
+func (b *builder) tables(u *dsn.URL) []string {
+	switch tables := splitList(b.flags.Tables); {
+	case len(tables) > 0:
+		return tables
+	case u.Scheme == dsn.MySQL && u.Path != "":
+		return []string{u.Path + ".*"}
+	default:
+		return []string{"*.*"}
+	}
+}
+
+// positions returns --from by source name. The one for all sources is under "".
+func (b *builder) positions(sources []string) map[string]string {
+	from := map[string]string{}
+	for _, text := range splitBefore(nextNamed, b.flags.From) {
+		name, position := cutName(text)
+		if name != "" && len(sources) > 0 && !slices.Contains(sources, name) {
+			b.refuse("--from names the unknown source %s: did you mean %q?", quote(name), Nearest(name, sources))
+		}
+		from[name] = position
+	}
+	return from
+}
+
+func defaultFrom(u *dsn.URL) string {
+	if u.Scheme == dsn.File {
+		return "earliest"
+	}
+	return "snapshot"
+}
+
+// fileSource refuses what only a server can do.
+func (b *builder) fileSource(source *Source) {
+	f := b.flags
+	if source.From == "snapshot" {
+		b.refuse("%s has no tables to copy: use --from earliest", source.URL)
+	}
+	if b.settings.OnGap == Recopy {
+		b.refuse("%s has no tables to copy: use --on-gap stop or skip", source.URL)
+	}
+	if f.Checkpoint == "marker" && f.CheckpointInterval != 0 {
+		b.refuse("no marker can be written to %s: use --checkpoint timer, or --checkpoint-interval 0", source.URL)
+	}
+}

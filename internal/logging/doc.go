@@ -1,0 +1,3 @@
+// Package logging writes braid's log: as plain lines for people, or as JSON. On
+// a terminal it also keeps the lines above a progress bar.
+package logging
