@@ -1,0 +1,96 @@
+package snapshot
+
+import (
+	"bytes"
+	"errors"
+	"sync"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/braidcdc/braid/messages"
+)
+
+// rowOverhead is what a row costs beside its bytes: its span and its slice.
+const rowOverhead = 40
+
+var errBadRow = errors.New("the server sent a malformed row")
+
+// batch holds result rows as the server sent them.
+type batch struct {
+	data []byte
+	// rows are the row images. In data each follows its key, if it has one.
+	rows []span
+}
+
+type span struct{ from, to int }
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch { return batches.Get().(*batch) }
+
+func (b *batch) release() {
+	if b != nil && cap(b.data) <= 2*maxChunkBytes {
+		b.data, b.rows = b.data[:0], b.rows[:0]
+		batches.Put(b)
+	}
+}
+
+func (b *batch) size() int { return len(b.data) + rowOverhead*len(b.rows) }
+
+func (b *batch) image(s span) []byte { return b.data[s.from:s.to:s.to] }
+
+// endRow takes the bytes from start on as a row that begins with keyParts values.
+func (b *batch) endRow(start, keyParts int) error {
+	for range keyParts {
+		_, size := firstValue(b.data[start:])
+		if size == 0 {
+			return errBadRow
+		}
+		start += size
+	}
+	b.rows = append(b.rows, span{start, len(b.data)})
+	return nil
+}
+
+// key is a copy of row i's key. It must be asked before any row is dropped.
+func (b *batch) key(i int) *messages.Key {
+	start := 0
+	if i > 0 {
+		start = b.rows[i-1].to
+	}
+	key := &messages.Key{}
+	for start < b.rows[i].from {
+		value, size := firstValue(b.data[start:])
+		key.Parts = append(key.Parts, bytes.Clone(value))
+		start += size
+	}
+	return key
+}
+
+// firstValue reads a value of a text-protocol row. The size is 0 if it is NULL
+// or cut short.
+func firstValue(data []byte) (value []byte, size int) {
+	if len(data) == 0 {
+		return nil, 0
+	}
+	switch data[0] {
+	case 0xfb, 0xff:
+		return nil, 0
+	case 0xfc:
+		size = 3
+	case 0xfd:
+		size = 4
+	case 0xfe:
+		size = 9
+	default:
+		size = 1
+	}
+	if len(data) < size {
+		return nil, 0
+	}
+	length, _, _ := mysql.LengthEncodedInt(data)
+	if length > uint64(len(data)-size) {
+		return nil, 0
+	}
+	return data[size : size+int(length)], size + int(length)
+}

@@ -1,0 +1,145 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Server errors that go-mysql has no name for.
+const (
+	erConnectionKilled = 1927
+	erLockNowait       = 3572
+	erIdleTooLong      = 4031
+)
+
+const (
+	// maxRefusals is how often the server may refuse a table for no reason that
+	// the stream shows.
+	maxRefusals = 5
+	// complainAfter counts the tries after which a blocked read is logged: about
+	// ten seconds of them.
+	complainAfter = 128
+)
+
+// isBlocked reports whether another session's work stood in the way.
+func isBlocked(err error) bool {
+	switch dsn.ErrorCode(err) {
+	case erLockNowait, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK:
+		return true
+	}
+	return errors.Is(err, errNotVisible)
+}
+
+func isDenied(err error) bool {
+	switch dsn.ErrorCode(err) {
+	case mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR,
+		mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
+		return true
+	}
+	return false
+}
+
+// isCrowded reports whether the server has no connection to spare.
+func isCrowded(err error) bool {
+	switch dsn.ErrorCode(err) {
+	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED:
+		return true
+	}
+	return false
+}
+
+// isRefusal reports whether the server objects to a query itself.
+func isRefusal(err error) bool {
+	switch dsn.ErrorCode(err) {
+	case 0, mysql.ER_SERVER_SHUTDOWN, mysql.ER_QUERY_INTERRUPTED, mysql.ER_NET_WRITE_INTERRUPTED,
+		mysql.ER_NET_ERROR_ON_WRITE, erConnectionKilled, erIdleTooLong:
+		return false
+	}
+	return !isBlocked(err) && !isCrowded(err)
+}
+
+// refusal is a server's error that DDL may explain. Whether it does is known
+// once the stream has come to the place where the binlog ended at the time.
+type refusal struct {
+	cause error
+	at    *messages.Position
+}
+
+// Error leaves out the server's text where that may quote the query, and so a key.
+func (r *refusal) Error() string {
+	code := dsn.ErrorCode(r.cause)
+	switch {
+	case isDenied(r.cause), code == mysql.ER_NO_SUCH_TABLE, code == mysql.ER_BAD_DB_ERROR,
+		code == mysql.ER_BAD_FIELD_ERROR, code == mysql.ER_TABLE_DEF_CHANGED:
+		return r.cause.Error()
+	default:
+		return fmt.Sprintf("server error %d", code)
+	}
+}
+
+// backoff spaces out the tries of one thing.
+type backoff struct {
+	tries int
+	until time.Time
+}
+
+// fail adds jitter, so that the tries do not fall in step with a writer's loop.
+func (b *backoff) fail(first, longest time.Duration) {
+	pause := min(first<<min(b.tries, 16), longest)
+	b.tries++
+	b.until = time.Now().Add(pause/2 + rand.N(pause/2))
+}
+
+// failed deals with a task's error, other than being blocked.
+func (c *Copier) failed(j *job, err error) {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		c.interrupt(j)
+		j.refusal = r
+		return
+	}
+	switch {
+	case fault.IsFinal(err):
+		c.err = err
+	case isCrowded(err) && c.pool.shrink():
+	case !c.early(c.outage.until):
+		c.outage.fail(50*time.Millisecond, 5*time.Second)
+		c.log.Warn("the copy cannot read from the source, and will try again", "table", j.name().String(), "error", err)
+	}
+}
+
+// judgeRefusal acts on a refusal that no DDL has explained.
+func (c *Copier) judgeRefusal(j *job) {
+	r := j.refusal
+	if r == nil || !c.stream.Reached(r.at) {
+		return
+	}
+	j.refusal = nil
+	j.refused.fail(100*time.Millisecond, 2*time.Second)
+	switch {
+	case isDenied(r.cause):
+		c.err = fault.Fatal("cannot copy %s of source %s: %w: %s", j.name(), c.config.Source, r, c.grantFor(j))
+	case j.refused.tries >= maxRefusals:
+		c.err = fault.Fatal("cannot copy %s of source %s: %w, and the binlog shows no DDL that explains it: "+
+			"if the table was changed with sql_log_bin off, undo that or begin with a new state; else leave it out with --exclude",
+			j.name(), c.config.Source, r)
+	default:
+		c.stream.Resolve(j.name())
+	}
+}
+
+func (c *Copier) grantFor(j *job) string {
+	database, user := dsn.Quote(j.name().DB), dsn.Quote(c.config.URL.User)
+	if j.keyless() {
+		return fmt.Sprintf("it has no key, so its copy needs a momentary lock: run GRANT SELECT, LOCK TABLES ON %s.* TO %s, "+
+			"or give it a primary key", database, user)
+	}
+	return fmt.Sprintf("run GRANT SELECT ON %s.* TO %s (before MySQL 8.0.22 and without GTIDs, also LOCK TABLES)", database, user)
+}

@@ -1,0 +1,167 @@
+package snapshot
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+)
+
+// scan is the one SELECT that reads a table with no key.
+type scan struct {
+	url     *dsn.URL
+	table   *schema.Table
+	maxRows int
+	// low is where the stream stood. The changes before it have been dropped.
+	low *messages.Position
+	// insist asks for a lock that new writers queue behind.
+	insist bool
+	notify func()
+	task   *task
+
+	// pin is the place in the binlog whose rows the scan gives.
+	pin     atomic.Pointer[messages.Position]
+	batches chan scanned
+}
+
+type scanned struct {
+	batch *batch
+	last  bool
+}
+
+func (c *Copier) startScan(j *job) {
+	sc := &scan{
+		url: c.config.URL, table: j.table, maxRows: c.config.ChunkRows, low: c.stream.State().Position,
+		insist: j.unpinned.tries%2 == 1, notify: c.config.Notify, batches: make(chan scanned, 1),
+	}
+	j.scan = sc
+	sc.task = c.pool.start(&task{server: sc.low.GetServer(), work: sc.run, finish: func(err error) {
+		if err == nil {
+			c.outage, j.unpinned = backoff{}, backoff{}
+			return
+		}
+		c.interrupt(j)
+		if !isBlocked(err) {
+			c.failed(j, err)
+			return
+		}
+		j.unpinned.fail(10*time.Millisecond, 10*time.Second)
+		if j.unpinned.tries%8 == 0 {
+			c.log.Warn("the copy of a table with no key waits for a moment in which no transaction is writing to it: "+
+				"end long transactions, grant RELOAD, or give it a primary key", "table", j.name().String())
+		}
+	}})
+}
+
+// reachedBy reports whether the stream has come to the pin. Only then is it
+// certain that no DDL lies between the two.
+func (sc *scan) reachedBy(stream Stream) bool {
+	pin := sc.pin.Load()
+	return pin != nil && stream.Reached(pin)
+}
+
+func (sc *scan) run(ctx context.Context, s *session) error {
+	// The server must wait for as long as the sink holds the rows back.
+	if err := s.exec("SET SESSION net_write_timeout = 86400"); err != nil {
+		return err
+	}
+	if err := sc.begin(ctx, s); err != nil {
+		if !s.rows.open {
+			_ = s.exec("ROLLBACK", sessionSettings) // If this fails, so will the next task.
+		}
+		return err
+	}
+	for more := true; more; {
+		b := newBatch()
+		var err error
+		if more, err = s.rows.fill(b, bounds{rows: sc.maxRows, bytes: streamBytes, anySize: true}); err != nil {
+			return err
+		}
+		if !more {
+			if err := s.exec("COMMIT", sessionSettings); err != nil {
+				return err
+			}
+		}
+		select {
+		case sc.batches <- scanned{b, !more}:
+			sc.notify()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// begin starts the SELECT and publishes its pin. A second connection guards the
+// table until the SELECT has opened it, so that no DDL comes in between.
+func (sc *scan) begin(ctx context.Context, s *session) error {
+	guard, err := dial(ctx, sc.url)
+	if err != nil {
+		return err
+	}
+	defer guard.quit()
+	defer context.AfterFunc(ctx, guard.cut)()
+	if guard.id != s.id {
+		return errOtherServer
+	}
+	pin, err := sc.takePin(guard, s)
+	if err != nil {
+		return err
+	}
+	if err := s.stream("SELECT " + row.SelectList(sc.table) + " FROM " + quoteName(sc.table.Name)); err != nil {
+		return err
+	}
+	// Only if this succeeds did the guard last until now.
+	if err := guard.exec("UNLOCK TABLES", "COMMIT"); err != nil {
+		return err
+	}
+	sc.pin.Store(pin)
+	sc.notify()
+	return nil
+}
+
+// takePin begins a snapshot on s, and returns its place in the binlog.
+func (sc *scan) takePin(guard, s *session) (*messages.Position, error) {
+	// If this process freezes, the server drops the idle guard and its lock.
+	// Without autocommit, InnoDB also waits for prepared XA transactions.
+	if err := guard.exec("SET SESSION wait_timeout = 5, autocommit = 0"); err != nil {
+		return nil, err
+	}
+	if s.mariaDB {
+		name := sc.table.Name
+		if err := guard.exec("SELECT 1 FROM " + quoteName(name) + " LIMIT 0"); err != nil {
+			return nil, err
+		}
+		found, err := guard.queryRow("SELECT engine AS engine FROM information_schema.tables WHERE table_schema = " +
+			nameLiteral(name.DB) + " AND table_name = " + nameLiteral(name.Table))
+		if err != nil {
+			return nil, err
+		}
+		if found["engine"] == "InnoDB" {
+			return s.snapshotAfter(sc.low)
+		}
+	}
+	if err := sc.lock(guard); err != nil {
+		return nil, err
+	}
+	if err := s.beginSnapshot(); err != nil {
+		return nil, err
+	}
+	return guard.head()
+}
+
+// lock waits until no transaction is writing to the table. LOCK TABLES yields to
+// new writers, and so can starve. FLUSH does not, but needs another privilege.
+func (sc *scan) lock(guard *session) error {
+	table := quoteName(sc.table.Name)
+	if sc.insist {
+		if err := guard.exec("FLUSH TABLES " + table + " WITH READ LOCK"); !isDenied(err) {
+			return err
+		}
+	}
+	return guard.exec("LOCK TABLES " + table + " READ")
+}

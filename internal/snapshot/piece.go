@@ -1,0 +1,138 @@
+package snapshot
+
+import (
+	"time"
+
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Kind is the kind of a Piece.
+type Kind uint8
+
+// A copy is one Begin, any number of Rows, and one End. It has no End if its
+// table is dropped, or if a new copy of the table takes its place.
+const (
+	Begin Kind = iota + 1
+	Rows
+	End
+)
+
+// Piece is a part of a copy that joins the stream now.
+type Piece struct {
+	Kind Kind
+	// Copy is the progress after this piece. It must not be changed. A Begin
+	// whose Copy has Truncate empties the table.
+	Copy  *messages.Copy
+	Table *schema.Table
+	Plan  *row.Plan
+	// Images are valid until the next call of Next. They are never empty in a
+	// piece of Rows.
+	Images [][]byte
+	// FirstRow counts the rows that the copy delivered before.
+	FirstRow uint64
+}
+
+// rateSlack is how much of its time a late piece may make up for.
+const rateSlack = 50 * time.Millisecond
+
+// Next returns the piece that is due, or nil, and keeps the readers busy. It
+// must be called only between transactions, or while Live says Wait. Only the
+// stream's advance or a Notify can make something due.
+func (c *Copier) Next() (*Piece, error) {
+	c.lent.release()
+	clear(c.images)
+	c.lent, c.images = nil, c.images[:0]
+	if !c.holding {
+		c.now++
+	}
+	c.refresh()
+	c.pool.collect()
+	if c.err != nil {
+		return nil, c.err
+	}
+	piece := c.due()
+	if !c.holding {
+		c.dispatch()
+	}
+	if piece != nil {
+		return piece, nil
+	}
+	return nil, c.err
+}
+
+func (c *Copier) due() *Piece {
+	if !c.Active() {
+		return nil
+	}
+	j := c.jobs[0]
+	switch {
+	case j.table == nil, c.holding && j.scan == nil, !c.compile(j):
+		return nil
+	case j.keyless() && !j.exhausted() && (j.scan == nil || !j.scan.reachedBy(c.stream)):
+		return nil
+	case !j.copy.GetBegun():
+		j.copy.Begun = true
+		return c.piece(Begin, j)
+	}
+	for !j.exhausted() {
+		b := c.nextBatch(j)
+		if b == nil {
+			return nil
+		}
+		if len(b.rows) > 0 {
+			return c.rows(j, b)
+		}
+		b.release()
+	}
+	defer c.remove(j)
+	return c.piece(End, j)
+}
+
+// nextBatch takes the rows that are due, which may be none, or returns nil.
+func (c *Copier) nextBatch(j *job) *batch {
+	if j.scan != nil {
+		if len(j.scan.batches) == 0 || c.early(c.nextRows) {
+			return nil
+		}
+		next := <-j.scan.batches
+		if next.last {
+			j.copy.Ranges = nil
+		}
+		return next.batch
+	}
+	if len(j.chunks) == 0 {
+		return nil
+	}
+	k := j.chunks[0]
+	if k.batch == nil || !c.stream.Reached(k.high) || len(k.batch.rows) > 0 && c.early(c.nextRows) {
+		return nil
+	}
+	if c.err = k.sift(j.window, j.plan, c.now); c.err != nil {
+		return nil
+	}
+	return j.pop()
+}
+
+func (c *Copier) piece(kind Kind, j *job) *Piece {
+	return &Piece{Kind: kind, Copy: j.describe(), Table: j.table, Plan: j.plan, FirstRow: j.copy.GetRowsDone()}
+}
+
+func (c *Copier) rows(j *job, b *batch) *Piece {
+	for _, s := range b.rows {
+		c.images = append(c.images, b.image(s))
+	}
+	c.lent = b
+	if c.config.Rate > 0 {
+		if earliest := time.Now().Add(-rateSlack); c.nextRows.Before(earliest) {
+			c.nextRows = earliest
+		}
+		c.nextRows = c.nextRows.Add(time.Duration(len(b.rows)) * time.Second / time.Duration(c.config.Rate))
+	}
+	first := j.copy.GetRowsDone()
+	j.copy.RowsDone += uint64(len(b.rows))
+	piece := c.piece(Rows, j)
+	piece.Images, piece.FirstRow = c.images, first
+	return piece
+}
