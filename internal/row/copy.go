@@ -2,7 +2,6 @@ package row
 
 import (
 	"bytes"
-	"math"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -108,8 +107,7 @@ func (d *decoder) parse(v *Value, c *column, cell []byte) (ok bool) {
 		if c.kind == Float32 {
 			f = float64(float32(f))
 		}
-		v.bits = math.Float64bits(f)
-		return err == nil && finite(f)
+		return err == nil && c.float(v, f)
 	case Decimal:
 		v.Bytes, ok = parseDecimal(cell, int(c.scale))
 		return ok

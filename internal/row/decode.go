@@ -48,11 +48,9 @@ func (d *decoder) decode(v *Value, c *column, cell []byte) (ok bool) {
 		v.bits = bigEndian(cell)
 		return bits.Len64(v.bits) <= int(c.precision)
 	case floatCodec:
-		v.bits = math.Float64bits(float64(math.Float32frombits(binary.LittleEndian.Uint32(cell))))
-		return finite(v.Float())
+		return c.float(v, float64(math.Float32frombits(binary.LittleEndian.Uint32(cell))))
 	case doubleCodec:
-		v.bits = binary.LittleEndian.Uint64(cell)
-		return finite(v.Float())
+		return c.float(v, math.Float64frombits(binary.LittleEndian.Uint64(cell)))
 	case decimalCodec:
 		scratch, ok := appendDecimal(d.scratch, cell, int(c.precision), int(c.scale))
 		v.Bytes = d.keep(scratch)
@@ -108,6 +106,13 @@ func (d *decoder) decodeString(v *Value, c *column, cell []byte) (ok bool) {
 		return ok
 	}
 	return true
+}
+
+func (c *column) float(v *Value, f float64) bool {
+	if v.bits = math.Float64bits(f); c.plainZero && f == 0 {
+		v.bits = 0
+	}
+	return finite(f)
 }
 
 func (c *column) trim(text []byte) []byte {

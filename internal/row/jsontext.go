@@ -8,8 +8,8 @@ import (
 )
 
 // appendCompactJSON appends a document that the server has printed, less the
-// spaces between its tokens. json.Compact would refuse the bare line breaks that
-// the server puts into the base64 of an opaque value.
+// spaces between its tokens. json.Compact would refuse the control characters that
+// servers leave bare: line breaks in an opaque value's base64, and on 5.7 U+001F.
 func appendCompactJSON(dst, text []byte) (_ []byte, ok bool) {
 	start := len(dst)
 	dst = literal.Grow(dst, len(text))
@@ -29,8 +29,8 @@ func appendCompactJSON(dst, text []byte) (_ []byte, ok bool) {
 		case b > ' ':
 		case !quoted:
 			dst, from = append(dst, text[from:i]...), i+1
-		case b == '\n':
-			dst, from = append(append(dst, text[from:i]...), `\n`...), i+1
+		case b < ' ':
+			dst, from = literal.AppendEscape(append(dst, text[from:i]...), b), i+1
 		}
 	}
 	dst = append(dst, text[from:]...)

@@ -242,6 +242,7 @@ func (p *Plan) storedColumn(index int, s stored) (column, error) {
 			def.Name, def.Type, def.Length, def.Scale, s.code, s.size, s.scale)
 	}
 	c.codec, c.compressed, c.doubles = types[def.Type].codec, s.compressed, &literal.MySQL
+	c.plainZero = p.layout.MariaDB
 	switch {
 	case s.old:
 		c.codec = oldCodecs[s.code]

@@ -58,7 +58,9 @@ type column struct {
 	// compressed is MariaDB's COMPRESSED.
 	compressed bool
 	// padded says that trailing spaces are not part of the value.
-	padded           bool
+	padded bool
+	// plainZero says that the server prints -0 as 0, so a copy cannot tell them apart.
+	plainZero        bool
 	precision, scale uint8
 	charset          *charset.Charset
 	labels           [][]byte

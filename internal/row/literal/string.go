@@ -103,15 +103,20 @@ func AppendString(dst, s []byte) []byte {
 	}
 }
 
+// AppendEscape appends what stands for a control character, a quote or a backslash.
+func AppendEscape(dst []byte, b byte) []byte {
+	escape := escapes[b]
+	if len(escape) == 2 {
+		return append(dst, '\\', escape[1])
+	}
+	return append(dst, escape...)
+}
+
 // appendSpecial appends the escape or the run of non-ASCII characters that s
 // begins with, and says how many bytes of s that covers.
 func appendSpecial(dst, s []byte) (_ []byte, n int) {
 	if s[0] < utf8.RuneSelf {
-		escape := escapes[s[0]]
-		if len(escape) == 2 {
-			return append(dst, '\\', escape[1]), 1
-		}
-		return append(dst, escape...), 1
+		return AppendEscape(dst, s[0]), 1
 	}
 	for n+1 < len(s) && s[n] >= utf8.RuneSelf {
 		if s[n]-0xc2 <= 0xdf-0xc2 && s[n+1]&0xc0 == 0x80 {
