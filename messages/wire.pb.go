@@ -23,6 +23,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Reached_Milestone int32
+
+const (
+	Reached_MILESTONE_UNSPECIFIED Reached_Milestone = 0
+	// It has no copy left to make.
+	Reached_MILESTONE_COPIED Reached_Milestone = 1
+	// It has read all that this run is to read.
+	Reached_MILESTONE_CAUGHT_UP Reached_Milestone = 2
+)
+
+// Enum value maps for Reached_Milestone.
+var (
+	Reached_Milestone_name = map[int32]string{
+		0: "MILESTONE_UNSPECIFIED",
+		1: "MILESTONE_COPIED",
+		2: "MILESTONE_CAUGHT_UP",
+	}
+	Reached_Milestone_value = map[string]int32{
+		"MILESTONE_UNSPECIFIED": 0,
+		"MILESTONE_COPIED":      1,
+		"MILESTONE_CAUGHT_UP":   2,
+	}
+)
+
+func (x Reached_Milestone) Enum() *Reached_Milestone {
+	p := new(Reached_Milestone)
+	*p = x
+	return p
+}
+
+func (x Reached_Milestone) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Reached_Milestone) Descriptor() protoreflect.EnumDescriptor {
+	return file_messages_wire_proto_enumTypes[0].Descriptor()
+}
+
+func (Reached_Milestone) Type() protoreflect.EnumType {
+	return &file_messages_wire_proto_enumTypes[0]
+}
+
+func (x Reached_Milestone) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Reached_Milestone.Descriptor instead.
+func (Reached_Milestone) EnumDescriptor() ([]byte, []int) {
+	return file_messages_wire_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // Trigger asks a source to send a barrier at its next transaction boundary.
 type Trigger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -141,29 +192,29 @@ func (x *Due) GetEpoch() uint64 {
 	return 0
 }
 
-// Copied tells the coordinator that a source has no copy left to make.
-type Copied struct {
+// Reached tells the coordinator, once, that a source has come to a milestone.
+type Reached struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Source        string                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Milestone     Reached_Milestone      `protobuf:"varint,2,opt,name=milestone,proto3,enum=braid.v1.Reached_Milestone" json:"milestone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Copied) Reset() {
-	*x = Copied{}
+func (x *Reached) Reset() {
+	*x = Reached{}
 	mi := &file_messages_wire_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Copied) String() string {
+func (x *Reached) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Copied) ProtoMessage() {}
+func (*Reached) ProtoMessage() {}
 
-func (x *Copied) ProtoReflect() protoreflect.Message {
+func (x *Reached) ProtoReflect() protoreflect.Message {
 	mi := &file_messages_wire_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -175,23 +226,23 @@ func (x *Copied) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Copied.ProtoReflect.Descriptor instead.
-func (*Copied) Descriptor() ([]byte, []int) {
+// Deprecated: Use Reached.ProtoReflect.Descriptor instead.
+func (*Reached) Descriptor() ([]byte, []int) {
 	return file_messages_wire_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Copied) GetEpoch() uint64 {
+func (x *Reached) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
 	}
 	return 0
 }
 
-func (x *Copied) GetSource() string {
+func (x *Reached) GetMilestone() Reached_Milestone {
 	if x != nil {
-		return x.Source
+		return x.Milestone
 	}
-	return ""
+	return Reached_MILESTONE_UNSPECIFIED
 }
 
 // Until tells the emitter that the run ends at this marker.
@@ -969,10 +1020,14 @@ const file_messages_wire_proto_rawDesc = "" +
 	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x16\n" +
 	"\x06urgent\x18\x04 \x01(\bR\x06urgent\"\x1b\n" +
 	"\x03Due\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"6\n" +
-	"\x06Copied\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source\"5\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\"\xb1\x01\n" +
+	"\aReached\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x129\n" +
+	"\tmilestone\x18\x02 \x01(\x0e2\x1b.braid.v1.Reached.MilestoneR\tmilestone\"U\n" +
+	"\tMilestone\x12\x19\n" +
+	"\x15MILESTONE_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10MILESTONE_COPIED\x10\x01\x12\x17\n" +
+	"\x13MILESTONE_CAUGHT_UP\x10\x02\"5\n" +
 	"\x05Until\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
 	"\x06marker\x18\x02 \x01(\tR\x06marker\"\xf9\x01\n" +
@@ -1051,38 +1106,41 @@ func file_messages_wire_proto_rawDescGZIP() []byte {
 	return file_messages_wire_proto_rawDescData
 }
 
+var file_messages_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_messages_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_messages_wire_proto_goTypes = []any{
-	(*Trigger)(nil),    // 0: braid.v1.Trigger
-	(*Due)(nil),        // 1: braid.v1.Due
-	(*Copied)(nil),     // 2: braid.v1.Copied
-	(*Until)(nil),      // 3: braid.v1.Until
-	(*Prepared)(nil),   // 4: braid.v1.Prepared
-	(*Commit)(nil),     // 5: braid.v1.Commit
-	(*Committed)(nil),  // 6: braid.v1.Committed
-	(*Ended)(nil),      // 7: braid.v1.Ended
-	(*Slice)(nil),      // 8: braid.v1.Slice
-	(*Completion)(nil), // 9: braid.v1.Completion
-	(*Envelope)(nil),   // 10: braid.v1.Envelope
-	(*Invitation)(nil), // 11: braid.v1.Invitation
-	(*Fragment)(nil),   // 12: braid.v1.Fragment
-	(*Farewell)(nil),   // 13: braid.v1.Farewell
-	nil,                // 14: braid.v1.Prepared.SchemasEntry
-	(*Checkpoint)(nil), // 15: braid.v1.Checkpoint
-	(*Outcome)(nil),    // 16: braid.v1.Outcome
+	(Reached_Milestone)(0), // 0: braid.v1.Reached.Milestone
+	(*Trigger)(nil),        // 1: braid.v1.Trigger
+	(*Due)(nil),            // 2: braid.v1.Due
+	(*Reached)(nil),        // 3: braid.v1.Reached
+	(*Until)(nil),          // 4: braid.v1.Until
+	(*Prepared)(nil),       // 5: braid.v1.Prepared
+	(*Commit)(nil),         // 6: braid.v1.Commit
+	(*Committed)(nil),      // 7: braid.v1.Committed
+	(*Ended)(nil),          // 8: braid.v1.Ended
+	(*Slice)(nil),          // 9: braid.v1.Slice
+	(*Completion)(nil),     // 10: braid.v1.Completion
+	(*Envelope)(nil),       // 11: braid.v1.Envelope
+	(*Invitation)(nil),     // 12: braid.v1.Invitation
+	(*Fragment)(nil),       // 13: braid.v1.Fragment
+	(*Farewell)(nil),       // 14: braid.v1.Farewell
+	nil,                    // 15: braid.v1.Prepared.SchemasEntry
+	(*Checkpoint)(nil),     // 16: braid.v1.Checkpoint
+	(*Outcome)(nil),        // 17: braid.v1.Outcome
 }
 var file_messages_wire_proto_depIdxs = []int32{
-	15, // 0: braid.v1.Prepared.checkpoint:type_name -> braid.v1.Checkpoint
-	14, // 1: braid.v1.Prepared.schemas:type_name -> braid.v1.Prepared.SchemasEntry
-	16, // 2: braid.v1.Ended.outcome:type_name -> braid.v1.Outcome
-	11, // 3: braid.v1.Envelope.invitation:type_name -> braid.v1.Invitation
-	12, // 4: braid.v1.Envelope.fragment:type_name -> braid.v1.Fragment
-	13, // 5: braid.v1.Envelope.farewell:type_name -> braid.v1.Farewell
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	0,  // 0: braid.v1.Reached.milestone:type_name -> braid.v1.Reached.Milestone
+	16, // 1: braid.v1.Prepared.checkpoint:type_name -> braid.v1.Checkpoint
+	15, // 2: braid.v1.Prepared.schemas:type_name -> braid.v1.Prepared.SchemasEntry
+	17, // 3: braid.v1.Ended.outcome:type_name -> braid.v1.Outcome
+	12, // 4: braid.v1.Envelope.invitation:type_name -> braid.v1.Invitation
+	13, // 5: braid.v1.Envelope.fragment:type_name -> braid.v1.Fragment
+	14, // 6: braid.v1.Envelope.farewell:type_name -> braid.v1.Farewell
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_messages_wire_proto_init() }
@@ -1101,13 +1159,14 @@ func file_messages_wire_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_wire_proto_rawDesc), len(file_messages_wire_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_messages_wire_proto_goTypes,
 		DependencyIndexes: file_messages_wire_proto_depIdxs,
+		EnumInfos:         file_messages_wire_proto_enumTypes,
 		MessageInfos:      file_messages_wire_proto_msgTypes,
 	}.Build()
 	File_messages_wire_proto = out.File

@@ -115,8 +115,8 @@ func carrySchemas(state, before *messages.SourceState, changed string, held func
 	if state.Schemas = changed; changed == "" {
 		state.Schemas = before.GetSchemas()
 	}
-	// Schemas that were read ahead of the stream, or lag it, do not hold at its position.
-	settled := state.GetSchemasAt() == nil && state.GetSchemasReadAt() == nil
+	// Schemas that were read ahead of the stream do not hold at its position.
+	settled := state.GetSchemasReadAt() == nil
 	if settled && (len(history) == 0 || history[len(history)-1].GetSchemas() != state.GetSchemas()) {
 		history = flow.Latest(maxHistory, history, &messages.SchemaVersion{Position: state.GetPosition(), Schemas: state.GetSchemas()})
 	}

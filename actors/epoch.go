@@ -1,0 +1,207 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/braidcdc/braid/internal/emit"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/flow"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/marker"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/status"
+	"github.com/braidcdc/braid/internal/wait"
+	"github.com/braidcdc/braid/messages"
+	"github.com/braidcdc/braid/recovery"
+)
+
+// How long a stop waits for its checkpoint. Only a streaming sink would repeat
+// events without one, so only there is a slow consumer worth waiting for.
+const (
+	stopPatience          = 5 * time.Second
+	streamingStopPatience = 25 * time.Second
+)
+
+// epoch is one attempt to run the pipeline from its checkpoint.
+type epoch struct {
+	*leader
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	state   *recovery.Epoch
+	sink    sink.Sink
+	rejects *emit.Rejects
+	// helpers are the goroutines that do an actor's waiting for it.
+	helpers sync.WaitGroup
+}
+
+// runEpoch returns what ended the epoch, which is errDone if nothing went wrong.
+func (l *leader) runEpoch() error {
+	ctx, fail := context.WithCancelCause(l.lease.Context())
+	defer fail(nil)
+	e := &epoch{leader: l, ctx: ctx, fail: fail, rejects: &emit.Rejects{Action: l.Settings.OnReject, Log: l.Log}}
+
+	// Until the actors run, a stop has nothing to save.
+	actorsRun := context.AfterFunc(l.stop, func() { fail(errDone) })
+	err := e.open()
+	if err == nil {
+		err = e.run(actorsRun)
+	}
+	actorsRun()
+	fail(err)
+	e.helpers.Wait()
+	if e.sink != nil {
+		_ = e.sink.Close()
+	}
+	return e.conclude(context.Cause(ctx))
+}
+
+// open takes a new epoch from the store, and with it fences the sink.
+func (e *epoch) open() (err error) {
+	if e.state, err = e.lease.Begin(e.ctx); err != nil {
+		return err
+	}
+	e.Board.Update(func(r *status.Report) { r.Leader, r.Epoch = r.Node, e.state.Number })
+	if _, err := ledger.New(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity); err != nil {
+		return err
+	}
+	opened, holdsPending, err := e.Sink.Open(e.ctx, sink.Session{
+		Pipeline: e.Settings.Pipeline, Epoch: e.state.Number, Confirmed: e.state.Confirmed, Pending: e.state.Pending,
+		Reject: e.rejects.Report, Coerced: e.Board.Coerced, Log: e.Log,
+	})
+	if err != nil {
+		return err
+	}
+	e.sink = opened
+	if err := e.state.Settle(e.ctx, holdsPending); err != nil {
+		return err
+	}
+	if cp := e.state.Confirmed; cp != nil {
+		e.Board.Update(func(r *status.Report) { r.SetCheckpoint(cp) })
+	}
+	return nil
+}
+
+// run starts the actors, and returns when all have stopped.
+func (e *epoch) run(actorsRun func() bool) error {
+	book, err := ledger.New(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity)
+	if err != nil {
+		return err
+	}
+	starts, err := e.opener.resolve(e)
+	if err != nil {
+		return err
+	}
+	if !actorsRun() {
+		return errDone
+	}
+
+	rt, w := e.runtime(), &wiring{epoch: e.state.Number}
+	collector, conductor := &emitter{}, e.newCoordinator(w, book)
+	w.emitter = rt.add("emitter", collector, flow.MaxMessages(len(starts), e.Settings.Partitions)+controlMailbox)
+	w.coordinator = rt.add("coordinator", conductor, controlMailbox)
+	w.partitions = rt.partitions(w.emitter)
+
+	// The readers wake their sources at once, but no actor may act before all are wired.
+	wired := make(chan struct{})
+	var handles []emit.Source
+	for index, start := range starts {
+		s := &source{wiring: w, wired: wired}
+		s.self = rt.add("source", s, controlMailbox)
+		c := e.feedConfig(index, start, len(w.partitions))
+		defer e.opener.open(e, start, &c, s.self.wake)()
+		s.feed = feed.New(c)
+		w.sources = append(w.sources, s.self)
+		handles = append(handles, emit.Source{Name: start.source.Name, Credits: c.Credits, Wake: s.self.wake, Meter: c.Meter})
+	}
+	collector.Emitter = emit.New(emit.Config{
+		Settings: e.Settings, Epoch: w.epoch, Last: e.state.Confirmed, NextID: e.state.NextID, Sources: handles,
+		Driver: e.Sink, Sink: e.sink, Rejects: e.rejects, Tell: w.coordinator.send, Now: time.Now,
+	})
+	collector.alarm, conductor.alarm = time.AfterFunc(time.Hour, w.emitter.wake), time.AfterFunc(time.Hour, w.coordinator.wake)
+	defer collector.alarm.Stop()
+	defer conductor.alarm.Stop()
+
+	close(wired)
+	for _, a := range append([]*address{w.coordinator}, w.sources...) {
+		a.wake()
+	}
+	e.helpers.Go(func() { e.boundStop(w.coordinator) })
+	rt.run()
+	return nil
+}
+
+func (e *epoch) runtime() runtime {
+	if e.Settings.Parallel {
+		return &parallel{newSupervisor(e.ctx, e.System, e.fail), e.leader, e.state.Number}
+	}
+	return &serial{ctx: e.ctx, fail: e.fail, encoder: flow.NewPartition(e.Sink.Encoder()), signal: make(chan struct{}, 1)}
+}
+
+func (e *epoch) feedConfig(index int, s start, partitions int) feed.Config {
+	return feed.Config{
+		Settings: e.Settings, Source: s.source, Filter: s.reading.Filter, Resume: s.stored,
+		First: flow.Ticket{Epoch: e.state.Number, Source: index}, Partitions: partitions,
+		Sink: e.Sink, Credits: flow.NewCredits(len(e.Settings.Sources)),
+		Now: time.Now, Meter: e.Board.Meter(s.source.Name), Log: s.reading.Log,
+	}
+}
+
+func (e *epoch) newCoordinator(w *wiring, book *ledger.Ledger) *coordinator {
+	c := &coordinator{wiring: w, leader: e.leader, state: e.state, ledger: book, pace: newPace(e.Settings, time.Now())}
+	if e.Settings.MarkerMode {
+		markers := marker.NewWriter(e.Settings, e.Log)
+		c.postMarker = markers.Post
+		e.helpers.Go(func() {
+			if err := markers.Run(e.ctx); err != nil {
+				e.fail(err)
+			}
+		})
+	}
+	return c
+}
+
+// boundStop tells the coordinator of a stop, and ends the epoch if that takes too long.
+func (e *epoch) boundStop(coordinator *address) {
+	select {
+	case <-e.ctx.Done():
+		return
+	case <-e.stop.Done():
+		coordinator.wake()
+	}
+	limit := stopPatience
+	if e.Sink.Traits().Streaming {
+		limit = streamingStopPatience
+	}
+	if wait.Sleep(e.ctx, limit) {
+		e.fail(fmt.Errorf("the sink did not take all that was under way within %s", limit))
+	}
+}
+
+// conclude looks again at an error that would stop the process.
+func (e *epoch) conclude(cause error) error {
+	if !fault.IsFinal(cause) || e.state == nil {
+		return cause
+	}
+	// A leader that was frozen finds the sink far ahead, through no fault of the sink's.
+	ctx := e.lease.Context()
+	if err := e.state.Check(ctx); errors.Is(err, recovery.ErrFenced) {
+		return err
+	}
+	if halt, ok := errors.AsType[*flow.Halt](cause); ok {
+		err := e.state.Rewrite(ctx, func(cp *messages.Checkpoint) error {
+			ledger.Halted(cp, halt.Incident)
+			return nil
+		})
+		if err != nil {
+			e.Log.Warn("cannot record the cause of the stop in the state", "cause", err)
+		} else if cp := e.state.Confirmed; cp != nil {
+			e.Board.Update(func(r *status.Report) { r.SetCheckpoint(cp) })
+		}
+	}
+	return cause
+}

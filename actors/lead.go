@@ -1,0 +1,150 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/status"
+	"github.com/braidcdc/braid/internal/wait"
+	"github.com/braidcdc/braid/recovery"
+)
+
+const (
+	firstBackoff = 50 * time.Millisecond
+	maxBackoff   = 2 * time.Second
+	// steadyAfter is the age at which an epoch's failure counts as a new trouble.
+	steadyAfter = 5 * time.Second
+	// maxPanics is how many panics in a row show that replay only repeats them.
+	maxPanics = 3
+	// patience is how long a run that is to end by itself outlasts failures.
+	patience        = time.Minute
+	publishInterval = time.Second
+)
+
+// Config is a pipeline, ready to be led.
+type Config struct {
+	Settings *config.Settings
+	Store    *recovery.Store
+	Sink     sink.Driver
+	Board    *status.Board
+	Log      *slog.Logger
+	// System and Placer are a cluster's. Both are nil for a lone process.
+	System *actor.ActorSystem
+	Placer Placer
+	// AfterStep, if set, is called after each step of a checkpoint: prepared,
+	// proposed, committed and confirmed. It is for injecting faults.
+	AfterStep func(step string)
+}
+
+// leader is what lasts from one epoch to the next.
+type leader struct {
+	Config
+	lease *recovery.Lease
+	// stop ends when the process is asked to.
+	stop      context.Context
+	retention *retention
+	opener    sourceOpener
+	// first says that no epoch has ended yet.
+	first bool
+}
+
+// Lead runs the pipeline, epoch after epoch, until it is done, meets an error that
+// replay would repeat, or loses the lease (recovery.ErrFenced). The end of stop asks
+// for a last checkpoint, and then for a return with no error.
+func Lead(stop context.Context, lease *recovery.Lease, c Config) error {
+	return lead(stop, lease, c, binlogs{})
+}
+
+func lead(stop context.Context, lease *recovery.Lease, c Config, opener sourceOpener) error {
+	l := &leader{Config: c, lease: lease, stop: stop, retention: newRetention(c), opener: opener, first: true}
+	ctx, cancel := context.WithCancel(lease.Context())
+	var watchers sync.WaitGroup
+	watchers.Go(func() { l.retention.watch(ctx) })
+	watchers.Go(func() { l.keepPublishing(ctx) })
+	err := l.runEpochs()
+	cancel()
+	watchers.Wait()
+
+	if !errors.Is(err, recovery.ErrFenced) {
+		exit := &status.Exit{Code: fault.ExitCode(err)}
+		if err != nil {
+			exit.Cause = err.Error()
+		}
+		l.Board.Update(func(r *status.Report) { r.Phase, r.Exit = status.Stopped, exit })
+		l.publish(lease.Context())
+	}
+	return err
+}
+
+func (l *leader) runEpochs() error {
+	if l.System == nil && l.Settings.Parallel {
+		l.System = NewSystem()
+	}
+	backoff, panics, troubleSince := firstBackoff, 0, time.Now()
+	for {
+		began := time.Now()
+		err := l.runEpoch()
+		l.first = false
+		if time.Since(began) > steadyAfter {
+			backoff, panics, troubleSince = firstBackoff, 0, time.Now()
+		}
+		if _, ok := errors.AsType[*panicError](err); ok {
+			panics++
+		}
+		switch {
+		case errors.Is(err, errDone):
+			return nil
+		case errors.Is(err, recovery.ErrFenced) || l.lease.Context().Err() != nil:
+			return recovery.ErrFenced
+		case fault.IsFinal(err):
+			return err
+		case l.stop.Err() != nil:
+			l.Log.Warn("stopped with no last checkpoint; the next run replays from the one before", "cause", err)
+			return nil
+		case panics == maxPanics:
+			return fault.Fatal("a replay met this bug again, please report it: %w", err)
+		case l.Settings.Until.CaughtUp && time.Since(troubleSince) > patience:
+			return fmt.Errorf("still failing after %s: %w", patience, err)
+		}
+
+		l.Log.Warn("epoch ended; replaying from the checkpoint", "cause", err)
+		l.Board.Update(func(r *status.Report) { r.Phase, r.Problem = status.Recovering, err.Error() })
+		if !wait.Sleep(l.stop, backoff) {
+			return nil
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+func (l *leader) step(name string) {
+	if l.AfterStep != nil {
+		l.AfterStep(name)
+	}
+}
+
+// keepPublishing stores the status, for the commands and the other nodes to read.
+func (l *leader) keepPublishing(ctx context.Context) {
+	for pause := publishInterval / 5; wait.Sleep(ctx, pause); pause = publishInterval {
+		l.publish(ctx)
+	}
+}
+
+func (l *leader) publish(ctx context.Context) {
+	report, err := json.Marshal(l.Board.Report())
+	if err == nil {
+		err = l.lease.Publish(ctx, report)
+	}
+	if err != nil && ctx.Err() == nil {
+		l.Log.Debug("cannot publish the status", "cause", err)
+	}
+}

@@ -1,0 +1,96 @@
+package actors
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/wait"
+	"github.com/braidcdc/braid/messages"
+)
+
+const (
+	inspectInterval = 30 * time.Second
+	warnInterval    = 10 * time.Minute
+)
+
+// retention watches how far back each source's binlog goes, and warns before the
+// part that the checkpoint needs may be purged.
+type retention struct {
+	Config
+	mu      sync.Mutex
+	last    *messages.Checkpoint
+	servers map[string]*binlog.Server
+	// known is closed once there is a checkpoint.
+	known chan struct{}
+}
+
+func newRetention(c Config) *retention {
+	return &retention{Config: c, servers: map[string]*binlog.Server{}, known: make(chan struct{})}
+}
+
+func (r *retention) checkpointed(cp *messages.Checkpoint) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.last == nil {
+		close(r.known)
+	}
+	r.last = cp
+}
+
+// holds reports whether a source's binlog has a position, for all that is known.
+func (r *retention) holds(source string, at *messages.Position) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	server := r.servers[source]
+	return server == nil || server.Holds(at) || binlog.Covers(at, server.Head())
+}
+
+func (r *retention) watch(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-r.known:
+	}
+	var sources sync.WaitGroup
+	for _, source := range r.Settings.Sources {
+		if source.URL.Scheme != dsn.File {
+			sources.Go(func() { r.watchSource(ctx, source) })
+		}
+	}
+	sources.Wait()
+}
+
+func (r *retention) watchSource(ctx context.Context, source config.Source) {
+	var warned time.Time
+	for ok := true; ok; ok = wait.Sleep(ctx, inspectInterval) {
+		server, err := binlog.Inspect(ctx, source.URL)
+		if err != nil {
+			continue // The reader reports an unreachable source.
+		}
+		r.mu.Lock()
+		r.servers[source.Name] = server
+		state := ledger.Source(r.last, source.Name)
+		r.mu.Unlock()
+
+		needed := state.GetPosition()
+		if state.GetRereadFrom() != nil {
+			needed = state.GetRereadFrom()
+		}
+		headroom, expires := server.Headroom(needed)
+		if !expires {
+			r.Board.Meter(source.Name).PurgeAt(time.Time{})
+			continue
+		}
+		r.Board.Meter(source.Name).PurgeAt(time.Now().Add(headroom))
+		if headroom < server.Retention/4 && time.Since(warned) > warnInterval {
+			warned = time.Now()
+			r.Log.Warn("the checkpoint's binlog may soon be purged: let the pipeline catch up, or keep binlogs for longer",
+				"source", source.Name, "file", needed.GetFile(), "within", headroom.Round(time.Second))
+		}
+	}
+}

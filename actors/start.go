@@ -1,0 +1,182 @@
+package actors
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/snapshot"
+	"github.com/braidcdc/braid/internal/wait"
+	"github.com/braidcdc/braid/messages"
+)
+
+const (
+	heartbeat = time.Second
+	headRetry = 200 * time.Millisecond
+)
+
+// start is where one source begins an epoch.
+type start struct {
+	source  config.Source
+	reading binlog.Config
+	// stored is nil for a source that no checkpoint has yet.
+	stored *messages.SourceState
+	state  binlog.State
+	// resumed are the checkpoint's copies, and added those that begin now.
+	resumed, added []*messages.Copy
+}
+
+// sourceOpener connects an epoch to its sources.
+type sourceOpener interface {
+	// resolve finds where each source starts.
+	resolve(e *epoch) ([]start, error)
+	// open gives a feed its reader, copier and head. They call wake when they have news.
+	open(e *epoch, s start, c *feed.Config, wake func()) (closeAll func())
+}
+
+// binlogs opens the sources that the settings name.
+type binlogs struct{}
+
+func (binlogs) resolve(e *epoch) ([]start, error) {
+	masks, err := schema.NewMasks(e.Settings.DropColumns, e.Settings.HashColumns)
+	if err != nil {
+		return nil, err
+	}
+	var starts []start
+	var catalogs []*schema.Catalog
+	var tables []string
+	for _, source := range e.Settings.Sources {
+		s, err := e.resolveSource(source, masks)
+		if err != nil {
+			return nil, fmt.Errorf("source %s: %w", source.Name, err)
+		}
+		starts, tables = append(starts, s), append(tables, source.Tables...)
+		// Files tell their tables only as they are read.
+		if source.URL.Scheme != dsn.File {
+			catalogs = append(catalogs, s.state.Catalog)
+		}
+	}
+	if len(catalogs) < len(starts) {
+		return starts, nil
+	}
+	captured, err := schema.NewFilter(tables, e.Settings.Sources[0].Exclude)
+	if err != nil {
+		return nil, err
+	}
+	return starts, masks.CheckCaptured(captured, catalogs...)
+}
+
+func (e *epoch) resolveSource(source config.Source, masks *schema.Masks) (s start, err error) {
+	s = start{source: source, stored: ledger.Source(e.state.Confirmed, source.Name), reading: binlog.Config{
+		Name: source.Name, Pipeline: e.Settings.Pipeline, URL: source.URL, Masks: masks, SpillDir: os.TempDir(),
+		Heartbeat: heartbeat, Recopy: e.Settings.OnGap == config.Recopy, Log: e.Log.With("source", source.Name),
+	}}
+	if state := e.Settings.State; state != nil && state.Scheme == dsn.File {
+		s.reading.SpillDir = state.Path
+	}
+	if s.reading.Filter, err = schema.NewFilter(source.Tables, source.Exclude); err != nil {
+		return s, err
+	}
+	copyNew := e.Settings.CopyNewTables
+	if s.stored != nil {
+		err = e.resume(&s)
+	} else {
+		copyNew, err = e.begin(&s)
+	}
+	if err != nil {
+		return s, err
+	}
+	s.state.Catalog, s.reading.Filter = s.state.Catalog.WithMasks(masks), s.reading.Filter.On(s.state.Catalog.Server())
+	s.resumed, s.added, err = feed.FirstCopies(s.stored, s.state, s.reading.Filter, copyNew && source.URL.Scheme != dsn.File)
+	return s, err
+}
+
+// resume starts a source at its checkpoint, which needs no connection.
+func (e *epoch) resume(s *start) error {
+	stored := s.stored
+	data, err := e.Store.Schemas(e.ctx, stored.GetSchemas())
+	if err != nil {
+		return err
+	}
+	catalog, err := schema.Unmarshal(data)
+	if err != nil {
+		return fault.Final(err)
+	}
+	s.state = binlog.State{
+		Position: stored.GetPosition(), RereadFrom: stored.GetRereadFrom(),
+		SchemasReadAt: stored.GetSchemasReadAt(), Catalog: catalog,
+	}
+	if e.first {
+		s.reading.Log.Info("resuming: the checkpoint wins over --from", "checkpoint", e.state.Confirmed.GetId(), "at", place(s.state.Position))
+	}
+	return nil
+}
+
+// begin starts a source at its --from, and reports whether its tables are to be copied.
+func (e *epoch) begin(s *start) (copyTables bool, err error) {
+	from, err := binlog.ParseFrom(s.source.From)
+	if err != nil {
+		return false, err
+	}
+	if s.state, err = binlog.Start(e.ctx, s.reading, from); err != nil {
+		// A server that has never answered is more likely misnamed than down. The
+		// nodes of a cluster, though, are often started together with it.
+		if e.Settings.Cluster == nil {
+			err = fault.Final(err)
+		}
+		return false, err
+	}
+	s.reading.Log.Info("starting", "from", s.source.From, "at", place(s.state.Position))
+	return from.Snapshot, nil
+}
+
+func place(p *messages.Position) string { return fmt.Sprintf("%s:%d", p.GetFile(), p.GetPos()) }
+
+func (binlogs) open(e *epoch, s start, c *feed.Config, wake func()) func() {
+	s.reading.Notify = wake
+	reader := binlog.Open(e.ctx, s.reading, s.state)
+	copier := snapshot.New(e.ctx, snapshot.Config{
+		Source: s.source.Name, URL: s.source.URL, Notify: wake, Log: s.reading.Log,
+		ChunkRows: e.Settings.SnapshotChunkRows, Readers: e.Settings.SnapshotReaders, Rate: e.Settings.SnapshotRate,
+	}, reader, s.resumed, s.stored.GetCopyCount())
+	for _, added := range s.added {
+		copier.Add(added)
+	}
+	c.Reader, c.Copier, c.Head = reader, copier, e.headOf(s.source.URL, wake)
+	return func() {
+		copier.Close()
+		reader.Close()
+	}
+}
+
+// headOf returns a feed's Head, which asks the server in the background.
+func (e *epoch) headOf(source *dsn.URL, wake func()) func() *messages.Position {
+	var head atomic.Pointer[messages.Position]
+	ask := sync.OnceFunc(func() {
+		e.helpers.Go(func() {
+			for head.Load() == nil && e.ctx.Err() == nil {
+				position, err := binlog.Head(e.ctx, source)
+				if fault.IsFinal(err) {
+					e.fail(err)
+				} else if err != nil {
+					wait.Sleep(e.ctx, headRetry)
+				}
+				head.Store(position)
+			}
+			wake()
+		})
+	})
+	return func() *messages.Position {
+		ask()
+		return head.Load()
+	}
+}

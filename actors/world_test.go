@@ -1,0 +1,248 @@
+package actors
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/snapshot"
+	"github.com/braidcdc/braid/messages"
+)
+
+// world is the sources and the sink of a simulated pipeline, with faults at seeded points.
+type world struct {
+	plan    *row.Plan
+	catalog *schema.Catalog
+	// binlogs holds each source's transactions. A position is an index into them.
+	binlogs map[string][]transaction
+	traits  sink.Traits
+
+	mu     sync.Mutex
+	dice   *rand.Rand
+	faults int
+	// cuts says whether connections are cut too.
+	cuts              bool
+	committed, staged []line
+	holds             uint64
+	complaints        []string
+}
+
+type transaction struct {
+	// changes holds the key before and after each update.
+	changes [][2]uint32
+	marker  string
+}
+
+type line struct {
+	source   string
+	pos, row uint64
+	op       format.Op
+	key      uint32
+}
+
+// lines is what the first n transactions of a source must give.
+func (w *world) lines(source string, n int) (all []line) {
+	for pos, txn := range w.binlogs[source][:n] {
+		number := uint64(0)
+		for _, keys := range txn.changes {
+			l := line{source, uint64(pos), number, format.Update, keys[1]}
+			if number++; keys[0] != keys[1] {
+				l.op = format.Move
+				number++
+			}
+			all = append(all, l)
+		}
+	}
+	return all
+}
+
+// delivered is what the sink shows of a source. Repeats are left out only where they are allowed.
+func (w *world) delivered(source string) (all []line) {
+	seen := map[line]bool{}
+	for _, l := range w.committed {
+		if l.source == source && (!seen[l] || !w.traits.Streaming) {
+			all, seen[l] = append(all, l), true
+		}
+	}
+	return all
+}
+
+// audit holds a stored checkpoint against the sink.
+func (w *world) audit(cp *messages.Checkpoint) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range cp.GetSources() {
+		due, has := w.lines(s.GetName(), int(s.GetPosition().GetPos())), w.delivered(s.GetName())
+		if len(has) < len(due) || !slices.Equal(has[:len(due)], due) {
+			w.complaints = append(w.complaints, fmt.Sprintf("checkpoint %d passes events that the sink lacks", cp.GetId()))
+		}
+		if w.traits.Tables && len(has) != len(due) {
+			w.complaints = append(w.complaints, fmt.Sprintf("the sink shows more than checkpoint %d", cp.GetId()))
+		}
+	}
+}
+
+func (w *world) chance(oneIn int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.dice.IntN(oneIn) == 0
+}
+
+func (w *world) fault(oneIn int) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.faults == 0 || w.dice.IntN(oneIn) != 0 {
+		return nil
+	}
+	w.faults--
+	return errors.New("injected fault")
+}
+
+func (w *world) resolve(e *epoch) (starts []start, _ error) {
+	for _, source := range e.Settings.Sources {
+		stored := ledger.Source(e.state.Confirmed, source.Name)
+		starts = append(starts, start{source: source, stored: stored, reading: binlog.Config{Log: e.Log}})
+	}
+	return starts, nil
+}
+
+func (w *world) open(_ *epoch, s start, c *feed.Config, wake func()) func() {
+	c.Reader = &scriptedReader{world: w, txns: w.binlogs[s.source.Name], at: int(s.stored.GetPosition().GetPos()), wake: wake}
+	c.Copier = noCopies{}
+	return func() {}
+}
+
+type scriptedReader struct {
+	*world
+	txns     []transaction
+	at, next int
+	lost     bool
+	wake     func()
+}
+
+func (r *scriptedReader) State() binlog.State {
+	return binlog.State{Position: &messages.Position{Pos: uint64(r.at)}, Catalog: r.catalog}
+}
+func (r *scriptedReader) Catalog() *schema.Catalog      { return r.catalog }
+func (*scriptedReader) Reached(*messages.Position) bool { return false }
+
+func (r *scriptedReader) Next() (*binlog.Event, error) {
+	switch err := r.fault(200); {
+	case err != nil:
+		return nil, err
+	case r.at == len(r.txns):
+		return &binlog.Event{Kind: binlog.End}, nil
+	case r.chance(3):
+		time.AfterFunc(time.Millisecond, r.wake)
+		return &binlog.Event{Kind: binlog.Idle}, nil
+	case r.lost:
+		r.lost, r.next = false, 0
+		return &binlog.Event{Kind: binlog.Connected}, nil
+	case r.cuts && r.chance(20):
+		r.lost = true
+		return &binlog.Event{Kind: binlog.Lost, Err: errors.New("cut")}, nil
+	}
+	txn, e := r.txns[r.at], &binlog.Event{Txn: &format.Txn{File: "binlog", Pos: uint64(r.at)}}
+	switch r.next++; {
+	case r.next <= len(txn.changes):
+		e.Kind, e.Plan, e.Op = binlog.Rows, r.plan, format.Update
+		for _, key := range txn.changes[r.next-1] {
+			e.Rows = binary.LittleEndian.AppendUint32(append(e.Rows, 0), key)
+		}
+	case r.next == len(txn.changes)+1 && txn.marker != "":
+		e.Kind, e.Marker = binlog.Marker, txn.marker
+	default:
+		e.Kind, r.at, r.next = binlog.Commit, r.at+1, 0
+	}
+	return e, nil
+}
+
+type noCopies struct{ *snapshot.Copier }
+
+func (noCopies) Active() bool                         { return false }
+func (noCopies) Progress() ([]*messages.Copy, uint64) { return nil, 0 }
+func (noCopies) Reconnected()                         {}
+
+func (w *world) Traits() sink.Traits     { return w.traits }
+func (w *world) Encoder() format.Encoder { return w }
+func (*world) Overhead() int             { return 20_000 }
+
+func (w *world) Table(string, *row.Plan) (format.TableEncoder, error) { return w, nil }
+func (*world) Control(dst []byte, _ *format.Control) ([]byte, error)  { return dst, nil }
+
+// Append dawdles at random, which shuffles the order of the completions.
+func (w *world) Append(dst []byte, c *format.Change) ([]byte, error) {
+	if w.fault(300) != nil {
+		panic("injected panic")
+	}
+	if w.chance(4) {
+		time.Sleep(time.Duration(c.After[1]) * time.Millisecond)
+	}
+	return append(dst, byte(c.Txn.Pos), byte(c.Row), byte(c.Op), c.After[1]), nil
+}
+
+func (w *world) Open(_ context.Context, s sink.Session) (sink.Sink, bool, error) {
+	held := s.Confirmed
+	if s.Pending != nil && (w.traits.Streaming || w.holds == s.Pending.GetId()) {
+		held = s.Pending
+	}
+	w.audit(held)
+	w.staged = nil
+	return w, held != s.Confirmed, w.fault(10)
+}
+
+func (w *world) Write(_ context.Context, records []sink.Record) error {
+	for _, r := range records {
+		if err := w.fault(300); err != nil {
+			return err
+		}
+		if r.Origin != nil {
+			w.staged = append(w.staged, line{r.Origin.Source, uint64(r.Data[0]), uint64(r.Data[1]), format.Op(r.Data[2]), uint32(r.Data[3])})
+		}
+	}
+	return nil
+}
+
+func (w *world) show() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.committed, w.staged = append(w.committed, w.staged...), nil
+}
+
+func (w *world) Flush(context.Context) error {
+	if w.traits.Streaming {
+		w.show()
+	}
+	return nil
+}
+
+func (w *world) Prepare(ctx context.Context, _ uint64, _ bool) ([]byte, error) {
+	if err := w.fault(20); err != nil {
+		return nil, err
+	}
+	return nil, w.Flush(ctx)
+}
+
+// Commit can fail before it takes effect, or after.
+func (w *world) Commit(_ context.Context, id uint64) error {
+	if err := w.fault(20); err != nil || w.traits.Streaming {
+		return err
+	}
+	w.show()
+	w.holds = id
+	return w.fault(20)
+}
+
+func (*world) Close() error { return nil }

@@ -1,0 +1,13 @@
+// Package cluster runs one node of a pipeline, alone or among peers.
+//
+// Only the lease in the state store decides who leads; gossip is a hint about who
+// else is there. The leader invites each suitable member over a link, spreads the
+// partitions over itself and those that answer, and ends the epoch if one of them
+// falls silent. A host keeps nothing but compiled plans, and needs no connection
+// to the source or the sink.
+//
+//	leader:  source ─▶ seat ─▶ link ═══ Envelope ═══▶ link ─▶ partition   :host
+//	                   emitter ◀─ link ◀═══════════════ link ◀─╯
+//
+// Gossip is encrypted, and links use mutual TLS, with keys derived from the secret.
+package cluster

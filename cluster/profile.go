@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/config"
+)
+
+// protocol rises whenever two releases would not write the same bytes for a
+// slice, or not understand each other's envelopes.
+const protocol = 1
+
+// profile is what a node tells its peers by gossip. The settings are digests, as
+// gossip has room for 512 bytes.
+type profile struct {
+	Node     string `json:"node"`
+	Actors   string `json:"actors"`
+	Protocol int    `json:"protocol"`
+	Tables   string `json:"tables"`
+	Masks    string `json:"masks"`
+	Format   string `json:"format"`
+}
+
+func profileOf(s *config.Settings, actors string) profile {
+	tables := map[string][][]string{}
+	for _, source := range s.Sources {
+		tables[source.Name] = [][]string{sorted(source.Tables), sorted(source.Exclude)}
+	}
+	sink := "stdout"
+	if s.Sink != nil {
+		sink = s.Sink.Scheme
+	}
+	digest := func(parts ...any) string {
+		mac := hmac.New(sha256.New, s.Cluster.Secret)
+		_ = json.NewEncoder(mac).Encode(parts) // Strings and their lists always encode.
+		return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:9])
+	}
+	return profile{
+		Node: s.Node, Actors: actors, Protocol: protocol,
+		Tables: digest(s.Pipeline, tables),
+		Masks:  digest(sorted(s.DropColumns), sorted(s.HashColumns), s.HashKey),
+		Format: digest(s.Format, fmt.Sprint(s.FormatOptions), s.Target, sink),
+	}
+}
+
+func sorted(list []string) []string { return slices.Sorted(slices.Values(list)) }
+
+// unfitFor says why a node cannot host partitions for a leader, or is empty.
+func (p profile) unfitFor(leader profile) string {
+	var differences []string
+	for _, setting := range []struct {
+		name    string
+		differs bool
+	}{
+		{"protocol version", p.Protocol != leader.Protocol},
+		{"tables (--pipeline, --source names, --tables, --exclude)", p.Tables != leader.Tables},
+		{"masks (--drop-columns, --hash-columns, --hash-key-file)", p.Masks != leader.Masks},
+		{"format (--format, --format-option, --target, the kind of --sink)", p.Format != leader.Format},
+	} {
+		if setting.differs {
+			differences = append(differences, setting.name)
+		}
+	}
+	if differences == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s hosts nothing, as it differs from the leader %s in its %s: run both with the same release and settings",
+		p.Node, leader.Node, strings.Join(differences, " and "))
+}
