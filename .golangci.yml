@@ -64,12 +64,13 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["**/messages/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "!$test"]
+          files: ["**/messages/**", "**/internal/disk/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "!$test"]
           deny: &upward
             - pkg: github.com/braidcdc/braid
               desc: imports go downward only; see docs/architecture.md
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -79,6 +80,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -89,6 +91,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -99,6 +102,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -110,6 +114,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -124,6 +129,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
@@ -140,6 +146,7 @@ linters:
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
