@@ -175,12 +175,9 @@ func (t *debeziumTable) appendEvent(dst []byte, c *Change, op Op, _ uint64) ([]b
 	return t.appendEnd(dst, "cud"[op-Create], false, c.EventPos, c.EventRow), err
 }
 
-func (t *debeziumTable) appendField(dst []byte, r *row.Reader, field int) ([]byte, error) {
-	if r.IsNull(field) {
-		return append(dst, "null"...), nil
-	}
+func (t *debeziumTable) appendField(r *row.Reader, dst []byte, field int) ([]byte, error) {
 	f := t.fields[field]
-	if f.kind == row.Text {
+	if f.kind == row.Text || f.kind == row.Int || r.IsNull(field) {
 		return r.AppendJSON(dst, field)
 	}
 	v, err := r.Value(field)

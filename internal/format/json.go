@@ -19,16 +19,14 @@ var jsonOps = [...]string{
 
 type jsonTable struct {
 	objects
-	fields []row.Field
-	place  jsonSource
+	place jsonSource
 	// origin begins a key on a shared topic.
 	origin string
 }
 
 func (f jsonFormat) table(t *table) tableFormat {
 	db, name := quote(t.plan.Table().DB), quote(t.plan.Table().Table)
-	j := &jsonTable{fields: t.plan.Fields(), place: newJSONSource(t.source, db, name)}
-	j.objects = newObjects(t, j.appendField)
+	j := &jsonTable{objects: newObjects(t, (*row.Reader).AppendJSON), place: newJSONSource(t.source, db, name)}
 	if f.sharedTopic {
 		j.origin = `{"source":` + quote(t.source) + `,"db":` + db + `,"table":` + name + `,"key":`
 	}
@@ -56,35 +54,6 @@ func (j *jsonTable) appendKey(dst []byte, r *row.Reader) ([]byte, error) {
 		dst = append(dst, '}')
 	}
 	return dst, err
-}
-
-func (j *jsonTable) appendField(dst []byte, r *row.Reader, field int) ([]byte, error) {
-	if r.IsNull(field) {
-		return append(dst, "null"...), nil
-	}
-	kind := j.fields[field].Kind
-	if kind == row.Text || kind == row.JSON {
-		return r.AppendJSON(dst, field)
-	}
-	v, err := r.Value(field)
-	if err != nil {
-		return dst, err
-	}
-	switch kind {
-	case row.Int:
-		return literal.AppendInt(dst, v.Int()), nil
-	case row.Uint:
-		return literal.AppendUint(dst, v.Uint()), nil
-	case row.Float32, row.Float64, row.Vector:
-		return v.AppendText(dst), nil
-	case row.Binary:
-		return literal.AppendBase64(dst, v.Bytes), nil
-	case row.Geometry:
-		dst = literal.AppendUint(append(dst, `{"srid":`...), uint64(v.SRID()))
-		return append(literal.AppendBase64(append(dst, `,"wkb":`...), v.WKB()), '}'), nil
-	default:
-		return append(v.AppendText(append(dst, '"')), '"'), nil
-	}
 }
 
 // jsonSource writes the member "source", which ends an event.

@@ -12,10 +12,12 @@ type objects struct {
 	names []string
 	// starts has where each field's name begins in the object written last, and its end.
 	starts      []int
-	appendValue func(dst []byte, r *row.Reader, field int) ([]byte, error)
+	appendValue fieldAppender
 }
 
-func newObjects(t *table, appendValue func([]byte, *row.Reader, int) ([]byte, error)) objects {
+type fieldAppender func(r *row.Reader, dst []byte, field int) ([]byte, error)
+
+func newObjects(t *table, appendValue fieldAppender) objects {
 	fields := t.plan.Fields()
 	o := objects{table: t, names: make([]string, len(fields)), starts: make([]int, len(fields)+1), appendValue: appendValue}
 	for i, f := range fields {
@@ -42,7 +44,7 @@ func (o *objects) appendObject(dst []byte, r *row.Reader) (_ []byte, err error) 
 	dst = append(dst, '{')
 	for i, name := range o.names {
 		o.starts[i] = len(dst)
-		if dst, err = o.appendValue(append(dst, name...), r, i); err != nil {
+		if dst, err = o.appendValue(r, append(dst, name...), i); err != nil {
 			return dst, err
 		}
 	}
@@ -59,7 +61,7 @@ func (o *objects) appendUpdated(dst []byte) (_ []byte, err error) {
 		same := dst[o.starts[i]:o.starts[changed]]
 		dst = append(literal.Grow(dst, len(same)), same...)
 		if i = changed; i < len(o.names) {
-			if dst, err = o.appendValue(append(dst, o.names[i]...), o.after, i); err != nil {
+			if dst, err = o.appendValue(o.after, append(dst, o.names[i]...), i); err != nil {
 				return dst, err
 			}
 		}
@@ -72,7 +74,7 @@ func (o *objects) appendKeyObject(dst []byte, r *row.Reader, more string) (_ []b
 	separator := byte('{')
 	for _, field := range o.plan.KeyFields() {
 		dst = append(append(dst, separator), o.names[field][min(field, 1):]...)
-		if dst, err = o.appendValue(dst, r, field); err != nil {
+		if dst, err = o.appendValue(r, dst, field); err != nil {
 			return dst, err
 		}
 		separator = ','

@@ -69,8 +69,7 @@ func NewCopyPlan(table *schema.Table) (*Plan, error) {
 	if len(p.columns) == 0 {
 		p.add(-1, column{}, bound{})
 	}
-	p.findKeyFields()
-	return p, nil
+	return p.finish(), nil
 }
 
 // DefaultOf is the constant default of a column that has one and is not masked.

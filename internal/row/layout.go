@@ -97,11 +97,11 @@ func (s stored) bound() (b bound, ok bool) {
 	switch s.code {
 	case codeString, codeVarChar:
 		if s.size > 255 {
-			return bound{prefix: 2}, true
+			return bound{width: 2, prefix: 2}, true
 		}
-		return bound{prefix: 1}, true
+		return bound{width: 1, prefix: 1}, true
 	case codeBlob, codeJSON, codeVector, codeGeometry, codeTypedArray:
-		return bound{prefix: uint8(s.size)}, s.size >= 1 && s.size <= 4
+		return bound{width: uint8(s.size), prefix: uint8(s.size)}, s.size >= 1 && s.size <= 4
 	case codeEnum, codeSet:
 		return bound{width: uint8(s.size)}, s.size >= 1 && s.size <= 8
 	case codeBit:
@@ -191,8 +191,7 @@ func NewPlan(table *schema.Table, layout Layout) (*Plan, error) {
 	if len(meta) > 0 {
 		return nil, p.mismatch("the table map has metadata for no column")
 	}
-	p.findKeyFields()
-	return p, nil
+	return p.finish(), nil
 }
 
 func (p *Plan) addStored(index int, s stored) (err error) {

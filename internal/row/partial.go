@@ -65,11 +65,11 @@ func (p *Plan) cutPartialBits(data []byte) (bitmap, rest []byte, ok bool) {
 
 func (p *Plan) appendExpanded(dst, partial []byte, before, after image) (_ []byte, ok bool) {
 	copied, nth := 0, -1
-	for i, b := range p.bounds {
+	for _, b := range p.bounds {
 		if !b.json {
 			continue
 		}
-		old, edits := before.spans[i], after.spans[i]
+		old, edits := before.spans[b.slot], after.spans[b.slot]
 		if nth++; len(partial) == 0 || !bitSet(partial, nth) || edits.start < 0 {
 			continue
 		}

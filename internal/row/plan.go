@@ -27,7 +27,8 @@ type Plan struct {
 	table *schema.Table
 	// layout is nil for a copy.
 	layout *Layout
-	// bounds and columns have an entry for each column of an image.
+	// bounds has an entry for each column of an image. So has columns, but with
+	// the fields first, so that a field's index is its place there too.
 	bounds  []bound
 	columns []column
 
@@ -45,16 +46,18 @@ type Field struct {
 	Index int
 	// Kind is that of its values, unless they are Null.
 	Kind Kind
-	// cell is the column's place in an image.
-	cell int
 }
 
 // column is how the bytes of one column become a Value.
 type column struct {
-	// def is nil for a column that is only stepped over.
+	// def is nil for a column that is only stepped over. index is its place in the table.
 	def   *schema.Column
+	index int
 	codec codec
 	kind  Kind
+	// direct is the codec, unless the value is hashed, inflated or converted on the way.
+	direct codec
+	hashed bool
 	// compressed is MariaDB's COMPRESSED.
 	compressed bool
 	// padded says that trailing spaces are not part of the value.
@@ -129,21 +132,35 @@ func wanted(table *schema.Table, index int) bool {
 // has none.
 func (p *Plan) add(index int, c column, b bound) {
 	b.key = slices.Contains(p.table.Key, index)
-	if c.def != nil && c.def.Shown() {
-		p.fields = append(p.fields, Field{Column: c.def, Index: index, Kind: KindOf(c.def), cell: len(p.columns)})
+	c.index, c.direct, c.hashed = index, c.codec, c.def != nil && c.def.Mask == schema.Hashed
+	if c.hashed || c.compressed || c.codec == textCodec && !c.charset.UTF8 {
+		c.direct = printedCodec
 	}
 	p.columns, p.bounds = append(p.columns, c), append(p.bounds, b)
 }
 
-func (p *Plan) findKeyFields() {
-	for _, index := range p.table.Key {
-		field := slices.IndexFunc(p.fields, func(f Field) bool { return f.Index == index })
-		if field < 0 {
-			p.keyFields = nil
-			return
+// finish puts the fields first among the columns, and finds the key's.
+func (p *Plan) finish() *Plan {
+	added := p.columns
+	p.columns = make([]column, 0, len(added))
+	for _, shown := range []bool{true, false} {
+		for i, c := range added {
+			if shown != (c.def != nil && c.def.Shown()) {
+				continue
+			}
+			p.bounds[i].slot, p.columns = uint32(len(p.columns)), append(p.columns, c)
+			if shown {
+				p.fields = append(p.fields, Field{Column: c.def, Index: c.index, Kind: KindOf(c.def)})
+			}
 		}
-		p.keyFields = append(p.keyFields, field)
 	}
+	for _, index := range p.table.Key {
+		p.keyFields = append(p.keyFields, slices.IndexFunc(p.fields, func(f Field) bool { return f.Index == index }))
+	}
+	if slices.Contains(p.keyFields, -1) {
+		p.keyFields = nil
+	}
+	return p
 }
 
 func (p *Plan) corrupt(problem string) error {

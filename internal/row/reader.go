@@ -9,7 +9,6 @@ import (
 	"hash"
 
 	"github.com/braidcdc/braid/internal/fault"
-	"github.com/braidcdc/braid/internal/row/literal"
 	"github.com/braidcdc/braid/internal/schema"
 )
 
@@ -80,14 +79,13 @@ func (r *Reader) Release() {
 }
 
 // IsNull reports whether a field of the loaded image is NULL.
-func (r *Reader) IsNull(field int) bool { return r.spans[r.plan.fields[field].cell].start < 0 }
+func (r *Reader) IsNull(field int) bool { return r.spans[field].start < 0 }
 
 // NextChange is the first field, counting from the given one, that is stored
 // differently in another Reader of the same plan. Past the last it is their number.
 func (r *Reader) NextChange(other *Reader, field int) int {
 	for ; field < len(r.plan.fields); field++ {
-		cell := r.plan.fields[field].cell
-		a, b := r.spans[cell], other.spans[cell]
+		a, b := r.spans[field], other.spans[field]
 		if (a.start < 0) != (b.start < 0) || a.start >= 0 && !bytes.Equal(r.image[a.start:a.end], other.image[b.start:b.end]) {
 			break
 		}
@@ -102,8 +100,7 @@ func (r *Reader) Value(field int) (*Value, error) {
 }
 
 func (r *Reader) decodeField(v *Value, field int) error {
-	f := &r.plan.fields[field]
-	s, c := r.spans[f.cell], &r.plan.columns[f.cell]
+	s, c := r.spans[field], &r.plan.columns[field]
 	if s.start < 0 {
 		v.Kind = Null
 		return nil
@@ -111,7 +108,7 @@ func (r *Reader) decodeField(v *Value, field int) error {
 	if !r.decode(v, c, r.image[s.start:s.end]) {
 		return r.plan.corruptValue(c)
 	}
-	if r.mac != nil && f.Mask == schema.Hashed {
+	if c.hashed {
 		r.hash(v)
 	}
 	return nil
@@ -128,40 +125,11 @@ func (r *Reader) hash(v *Value) {
 	v.Kind, v.Bytes = Text, r.keep(hex.AppendEncode(r.scratch, sum))
 }
 
-// AppendJSON appends a field of kind Text as a JSON string, or one of kind JSON
-// as it is. The field is not NULL. Unlike Value, it mostly needs no copy between
-// the image and dst.
-func (r *Reader) AppendJSON(dst []byte, field int) ([]byte, error) {
-	f := &r.plan.fields[field]
-	s, c := r.spans[f.cell], &r.plan.columns[f.cell]
-	switch cell := r.image[s.start:s.end]; {
-	case r.mac != nil && f.Mask == schema.Hashed:
-	case c.codec == textCodec && c.charset.UTF8 && !c.compressed:
-		return literal.AppendString(dst, c.trim(cell)), nil
-	case c.codec == jsonCodec:
-		dst, ok := appendBinaryJSON(dst, cell, c.doubles)
-		if !ok {
-			return dst, r.plan.corruptValue(c)
-		}
-		return dst, nil
-	}
-	v, err := r.Value(field)
-	switch {
-	case err != nil:
-		return dst, err
-	case v.Kind == JSON:
-		return append(literal.Grow(dst, len(v.Bytes)), v.Bytes...), nil
-	default:
-		return literal.AppendString(dst, v.Bytes), nil
-	}
-}
-
 // AppendKey appends bytes that tell the loaded image from those with another key,
 // and that reveal nothing of a hashed column. The plan must have KeyFields.
 func (r *Reader) AppendKey(dst []byte) ([]byte, error) {
 	for _, field := range r.plan.keyFields {
-		f := &r.plan.fields[field]
-		s, c, start := r.spans[f.cell], &r.plan.columns[f.cell], len(dst)
+		s, c, start := r.spans[field], &r.plan.columns[field], len(dst)
 		if s.start < 0 {
 			continue
 		}
@@ -169,7 +137,7 @@ func (r *Reader) AppendKey(dst []byte) ([]byte, error) {
 		if dst, ok = r.appendKeyPart(dst, c, r.image[s.start:s.end]); !ok {
 			return dst, r.plan.corruptValue(c)
 		}
-		if f.Mask == schema.Hashed {
+		if c.hashed {
 			r.mac.Reset()
 			r.mac.Write(dst[start:])
 			dst = r.mac.Sum(dst[:start])

@@ -5,9 +5,11 @@ import (
 	"sync"
 )
 
-// bound is the extent of a column in a binlog's image: a fixed width, or a
-// length of prefix bytes and then that many more.
+// bound is the extent of a column in a binlog's image: width bytes, and if the
+// first prefix of them are a length, that many more.
 type bound struct {
+	// slot is the column's place in Plan.columns.
+	slot          uint32
 	width, prefix uint8
 	key, json     bool
 }
@@ -17,20 +19,19 @@ type span struct{ start, end int }
 
 const nullMarker = 0xfb // in the text protocol
 
-// end is where a value ends that begins at data[at]. That may be past the end of data.
-func (b bound) end(data []byte, at int) int {
+// length reads a value's length at data[at], or gives more than data has left.
+func (b *bound) length(data []byte, at int) int {
 	switch {
-	case b.prefix == 0:
-		return at + int(b.width)
-	case at+4 <= len(data):
-		length := uint64(binary.LittleEndian.Uint32(data[at:])) & (1<<(8*b.prefix&63) - 1)
-		return at + int(b.prefix) + int(length)
+	case at+int(b.prefix) > len(data):
+		return len(data)
+	case b.prefix == 1:
+		return int(data[at])
+	case b.prefix == 2:
+		return int(binary.LittleEndian.Uint16(data[at:]))
+	case b.prefix == 3:
+		return int(binary.LittleEndian.Uint16(data[at:])) | int(data[at+2])<<16
 	}
-	end := at + int(b.prefix)
-	for i := at; i < min(at+int(b.prefix), len(data)); i++ {
-		end += int(data[i]) << (8 * uint(i-at))
-	}
-	return end
+	return int(binary.LittleEndian.Uint32(data[at:]))
 }
 
 func (p *Plan) bitmapSize() int { return (len(p.bounds) + 7) / 8 }
@@ -43,22 +44,27 @@ func (p *Plan) Scan(data, key []byte) (size int, _ []byte, err error) {
 	if p.layout == nil {
 		return p.scanCopy(data, key)
 	}
-	at := p.bitmapSize()
+	at, nulls := p.bitmapSize(), byte(0)
 	if at > len(data) {
 		return 0, key, p.cutShort()
 	}
-	for i, b := range p.bounds {
-		if bitSet(data, i) {
+	for i := range p.bounds {
+		if nulls >>= 1; i&7 == 0 {
+			nulls = data[i>>3]
+		}
+		if nulls&1 != 0 {
 			continue
 		}
-		end := b.end(data, at)
-		if end > len(data) {
-			return 0, key, p.cutShort()
+		b, start := &p.bounds[i], at
+		if b.prefix != 0 {
+			at += b.length(data, at)
 		}
-		if b.key {
-			key = append(key, data[at:end]...)
+		if at += int(b.width); b.key && at <= len(data) {
+			key = append(key, data[start:at]...)
 		}
-		at = end
+	}
+	if at > len(data) {
+		return 0, key, p.cutShort()
 	}
 	return at, key, nil
 }
@@ -93,25 +99,31 @@ func copySpan(data []byte, at int) (start, end int) {
 // split finds every column of the first image in data, and gives the image's
 // size, or -1 if data ends before it does.
 func (p *Plan) split(spans []span, data []byte) (at int) {
-	spans = spans[:len(p.bounds)]
+	bounds, nulls := p.bounds, byte(0)
 	if p.layout == nil {
-		for i := 0; i < len(spans) && at >= 0; i++ {
-			spans[i].start, at = copySpan(data, at)
-			spans[i].end = at
+		for i := 0; i < len(bounds) && at >= 0; i++ {
+			s := &spans[bounds[i].slot]
+			s.start, at = copySpan(data, at)
+			s.end = at
 		}
 		return at
 	}
 	if at = p.bitmapSize(); at > len(data) {
 		return -1
 	}
-	for i, b := range p.bounds {
-		if bitSet(data, i) {
-			spans[i].start = -1
-			continue
+	for i := range bounds {
+		if nulls >>= 1; i&7 == 0 {
+			nulls = data[i>>3]
 		}
-		end := b.end(data, at)
-		spans[i] = span{at + int(b.prefix), end}
-		at = end
+		b, start := &bounds[i], -1
+		if nulls&1 == 0 {
+			if start = at; b.prefix != 0 {
+				start += int(b.prefix)
+				at += b.length(data, at)
+			}
+			at += int(b.width)
+		}
+		spans[b.slot] = span{start, at}
 	}
 	if at > len(data) {
 		return -1
@@ -139,11 +151,11 @@ func (p *Plan) AppendKey(dst, data []byte) ([]byte, error) {
 	if p.split(k.spans, data) < 0 {
 		return dst, p.cutShort()
 	}
-	for i, b := range p.bounds {
-		if s := k.spans[i]; b.key && s.start >= 0 {
-			start, ok := len(dst), true
-			if dst, ok = k.appendKeyPart(dst, &p.columns[i], data[s.start:s.end]); !ok {
-				return dst, p.corruptValue(&p.columns[i])
+	for _, b := range p.bounds {
+		if s, c := k.spans[b.slot], &p.columns[b.slot]; b.key && s.start >= 0 {
+			start, ok := len(dst), false
+			if dst, ok = k.appendKeyPart(dst, c, data[s.start:s.end]); !ok {
+				return dst, p.corruptValue(c)
 			}
 			dst = binary.BigEndian.AppendUint32(dst, uint32(len(dst)-start))
 		}
