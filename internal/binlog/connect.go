@@ -36,8 +36,6 @@ type connector struct {
 	failures, silences int
 	// replaced is set if the stream has shown that the position's file is another.
 	replaced bool
-	// byFile is set if the server has refused GTIDs, for transactions without them.
-	byFile bool
 	// Since laggingSince the server has had only shared of the delivered transactions.
 	shared       string
 	laggingSince time.Time
@@ -67,7 +65,7 @@ func (c *connector) connect(ctx context.Context, state State) attempt {
 }
 
 func (c *connector) resume(ctx context.Context, s *session, at *mark, state State) attempt {
-	c.adapt(s.Server, at)
+	s.adapt(at)
 	v := s.judge(at)
 	if c.replaced && at.server == s.id {
 		v = reset
@@ -89,7 +87,7 @@ func (c *connector) resume(ctx context.Context, s *session, at *mark, state Stat
 	}
 	from, err := markOf(state.RereadFrom)
 	if from != nil {
-		c.adapt(s.Server, from)
+		s.adapt(from)
 	}
 	if from == nil || s.judge(from) != held {
 		// An XA transaction whose prepare is lost is a gap only if it commits.
@@ -107,8 +105,8 @@ func (c *connector) resume(ctx context.Context, s *session, at *mark, state Stat
 }
 
 // adapt drops a position's GTIDs if its own server no longer goes by them.
-func (c *connector) adapt(s *Server, at *mark) {
-	if at.server == s.id && (c.byFile || !s.GTIDs) {
+func (s *Server) adapt(at *mark) {
+	if at.server == s.id && !s.GTIDs {
 		at.gtids, at.set = false, gtid.Set{}
 	}
 }

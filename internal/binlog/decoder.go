@@ -136,7 +136,8 @@ func (d *decoder) take(s *step) error {
 func (d *decoder) wasDelivered() bool {
 	switch f := d.framer; {
 	case d.delivered == nil:
-		return false
+		// A start at a set with holes leaves such transactions ahead.
+		return !f.begin.ID.MariaDB && f.at.set.Contains(&f.begin.ID)
 	case d.delivered.gtids && f.begin.ID.Seq != 0:
 		return d.delivered.set.Contains(&f.begin.ID)
 	default:
@@ -185,11 +186,8 @@ func (d *decoder) reportLoss(s *step) {
 }
 
 func (d *decoder) checkFile() error {
-	if at, f := d.delivered, d.framer; at != nil && at.server == f.server.id && at.file == f.file {
-		if at.created != 0 && at.created != f.created {
-			return errReplaced
-		}
-		at.created = f.created
+	if at, f := d.delivered, d.framer; at != nil && at.server == f.server.id && at.file == f.file && at.created != 0 && at.created != f.created {
+		return errReplaced
 	}
 	d.verified = true
 	return nil
@@ -251,6 +249,12 @@ func (d *decoder) accept(a *answer) {
 	}
 }
 
+// reached does not count a position that no stream has confirmed yet: after a
+// reset it only seems far on, and one from the server's status may precede its GTIDs.
+func (d *decoder) reached(p *messages.Position) bool {
+	return d.verified && (d.delivered == nil || d.delivered.created != 0) && d.position().coversPosition(p)
+}
+
 func (d *decoder) position() *mark {
 	if d.delivered != nil {
 		return d.delivered
@@ -265,6 +269,14 @@ func (d *decoder) state() State {
 	}
 	state.Catalog, state.SchemasReadAt = d.tables.stored(), d.tables.readAt.position()
 	return state
+}
+
+// finish is called at the end of a file source, which may hold no event at all.
+func (d *decoder) finish() error {
+	if d.verified = true; d.delivered != nil {
+		d.framer.at, d.delivered = *d.delivered, nil
+	}
+	return d.framer.finish()
 }
 
 func (d *decoder) close() {

@@ -51,12 +51,8 @@ func loadSchemas(ctx context.Context, s *session) (*schema.Catalog, *mark, error
 }
 
 // findDDL lists the tables that DDL touches between two positions, each with the
-// place from which it keeps its last shape. It holds each statement against the
-// catalog, and against the same tables with no shape, since a statement that the
-// catalog already reflects may seem to do nothing.
+// place from which it keeps its last shape.
 func findDDL(ctx context.Context, u *dsn.URL, from, until *mark, catalog *schema.Catalog) (map[schema.Name]*mark, error) {
-	shapeless := definitions{catalog: catalog}
-	shapeless.forgetAll("")
 	altered := map[schema.Name]*mark{}
 	var pending []schema.Name
 	flush := func(at *mark) {
@@ -71,7 +67,7 @@ func findDDL(ctx context.Context, u *dsn.URL, from, until *mark, catalog *schema
 			return !f.at.covers(until) || f.at.gtids && f.begin.ID.Seq != 0 && until.set.Contains(&f.begin.ID)
 		}
 		if statement, ok := statementOf(f, s); ok {
-			pending = append(pending, reshaped(statement, catalog, shapeless.catalog)...)
+			pending = append(pending, reshaped(statement, catalog)...)
 			if f.multi { // the rows of a CREATE TABLE ... SELECT follow in the same transaction
 				flush(&f.at)
 			}
@@ -86,13 +82,11 @@ func findDDL(ctx context.Context, u *dsn.URL, from, until *mark, catalog *schema
 	return altered, err
 }
 
-func reshaped(statement schema.Statement, catalogs ...*schema.Catalog) (names []schema.Name) {
-	for _, catalog := range catalogs {
-		_, effect := catalog.Apply(statement)
-		for _, change := range effect.Changes {
-			if change.Kind != schema.Truncated {
-				names = append(names, change.From, change.To)
-			}
+func reshaped(statement schema.Statement, catalog *schema.Catalog) (names []schema.Name) {
+	_, effect := catalog.Apply(statement)
+	for _, change := range effect.Changes {
+		if change.Kind != schema.Truncated {
+			names = append(names, change.From, change.To)
 		}
 	}
 	return names
@@ -127,12 +121,10 @@ func lookUpTable(ctx context.Context, u *dsn.URL, db *sql.DB, q *question) (a an
 	if err != nil {
 		return a, err
 	}
-	catalog := q.catalog.Forget(q.table, "")
 	if a.table, err = schema.LoadTable(ctx, db, q.table); err != nil {
 		return a, err
-	} else if a.table != nil {
-		catalog = catalog.With(a.table)
-	} else {
+	}
+	if a.table == nil {
 		_, err = db.ExecContext(ctx, "DO (SELECT 1 FROM "+dsn.Quote(q.table.DB)+"."+dsn.Quote(q.table.Table)+" LIMIT 0)")
 		a.denied = dsn.ErrorCode(err) == mysql.ER_TABLEACCESS_DENIED_ERROR
 	}
@@ -143,6 +135,7 @@ func lookUpTable(ctx context.Context, u *dsn.URL, db *sql.DB, q *question) (a an
 	if a.readAt, err = markOf(after); err != nil {
 		return a, err
 	}
+	catalog := q.catalog.Forget(q.table, "") // so that a DROP TABLE IF EXISTS counts
 	if a.altered, err = findDDL(ctx, u, q.from, a.readAt, catalog); err != nil {
 		return a, err
 	}

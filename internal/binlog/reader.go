@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -132,9 +131,9 @@ func (r *Reader) Catalog() *schema.Catalog {
 }
 
 // Reached reports whether the State is at or past p. It is false until the server
-// has accepted the State's position, since after a reset that only seems far on.
+// has accepted the State's position.
 func (r *Reader) Reached(p *messages.Position) bool {
-	return r.link != nil && r.link.decoder.verified && r.link.decoder.position().coversPosition(p)
+	return r.link != nil && r.link.decoder.reached(p)
 }
 
 // Resolve has the definition of an unknown table read from the server. It shows
@@ -222,7 +221,7 @@ func (r *Reader) read() (*Event, error) {
 	for {
 		e, err := l.decoder.next()
 		if e != nil && (e.Kind == Heartbeat || e.Kind == Commit && e.Txn != nil) {
-			r.connector.failures, r.connector.silences, r.connector.byFile, r.refusals = 0, 0, false, 0
+			r.connector.failures, r.connector.silences, r.refusals = 0, 0, 0
 		}
 		if e != nil || err != nil {
 			return e, err
@@ -235,9 +234,8 @@ func (r *Reader) read() (*Event, error) {
 		}
 		switch {
 		case errors.Is(err, io.EOF) && l.local:
-			l.decoder.verified = true
 			r.event = Event{Kind: End}
-			return &r.event, l.decoder.framer.finish()
+			return &r.event, l.decoder.finish()
 		case err != nil:
 			return nil, err
 		case !more:
@@ -298,7 +296,6 @@ func (r *Reader) fail(err error) (*Event, error) {
 	case errors.Is(err, feed.ErrSilent):
 		r.connector.silences++
 	case dsn.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
-		r.connector.byFile = strings.Contains(err.Error(), "anonymous transaction")
 		if r.refusals++; r.refusals == maxRefusals {
 			err = fault.Fatal("the server cannot send its binlog after %s: %w: check the file with mysqlbinlog, then read another server or move past it with braid seek",
 				place(r.state.Position.GetFile(), r.state.Position.GetPos()), err)

@@ -10,15 +10,12 @@ import (
 )
 
 // reconcile returns the table as its map shows it: known itself if they agree.
-// Only FULL metadata can do without known. The result is nil for a sequence.
+// Only FULL metadata can do without known.
 func reconcile(name schema.Name, known *schema.Table, m *event.Map) (*schema.Table, error) {
 	if !m.Full {
 		return amend(known, m)
 	}
 	if known == nil {
-		if m.Layout.MariaDB && m.Columns[0].Name == "next_not_cached_value" {
-			return nil, nil
-		}
 		known = &schema.Table{Name: name}
 	}
 	table := &schema.Table{Name: known.Name, Key: m.Key, Collation: known.Collation, ForeignKeys: known.ForeignKeys}
@@ -28,6 +25,9 @@ func reconcile(name schema.Name, known *schema.Table, m *event.Map) (*schema.Tab
 		if err != nil {
 			return nil, err
 		}
+		if column.Hidden && origin < 0 && m.Layout.MariaDB {
+			break // its hashes come last, and a plan steps over them
+		}
 		same = same && agrees && origin == i
 		table.Columns = append(table.Columns, column)
 	}
@@ -36,7 +36,7 @@ func reconcile(name schema.Name, known *schema.Table, m *event.Map) (*schema.Tab
 		table.Key = keyByName(known, table)
 	}
 	if same && slices.Equal(table.Key, known.Key) &&
-		!slices.ContainsFunc(known.Columns[len(m.Columns):], func(c schema.Column) bool { return !c.Hidden }) {
+		!slices.ContainsFunc(known.Columns[len(table.Columns):], func(c schema.Column) bool { return !c.Hidden }) {
 		return known, nil
 	}
 	return table, nil

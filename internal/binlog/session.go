@@ -78,7 +78,7 @@ func (s *session) start(from *mark, heartbeat, silence time.Duration) error {
 	}
 	request := feed.Request{MariaDB: s.MariaDB, Heartbeat: heartbeat, Silence: silence}
 	switch {
-	case from.gtids && s.GTIDs:
+	case from.gtids && s.GTIDs && !s.knowsFile(from):
 		request.After = &from.set
 	case from.pos > math.MaxUint32:
 		request.File, request.Pos = from.file, event.FirstPos
@@ -86,6 +86,14 @@ func (s *session) start(from *mark, heartbeat, silence time.Duration) error {
 		request.File, request.Pos = from.file, uint32(from.pos)
 	}
 	return explain(s.url, s.dump.Start(request))
+}
+
+// knowsFile reports whether a position was read from a file that MySQL still has.
+// Its offset is then better than its GTIDs: the server need not search, and will
+// not pass over files whose transactions had none.
+func (s *Server) knowsFile(at *mark) bool {
+	_, listed := s.findFile(at.file)
+	return listed && at.server == s.id && at.created != 0 && !s.MariaDB
 }
 
 func (s *session) close() {

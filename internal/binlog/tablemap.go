@@ -72,10 +72,6 @@ func (in *interpreter) bind(m *tableMap) (err error) {
 		return nil
 	}
 	table, presence := in.catalog.Table(m.name)
-	if presence == schema.Silent {
-		m.plan, m.boundTo = nil, in.catalog
-		return nil
-	}
 	if m.plan != nil && m.plan.Table() == table {
 		m.boundTo = in.catalog
 		return nil
@@ -84,6 +80,13 @@ func (in *interpreter) bind(m *tableMap) (err error) {
 		if m.parsed, err = event.ParseMap(m.definition, in.framer.format.Server); err != nil {
 			return err
 		}
+	}
+	if isSequence(m.parsed, presence) {
+		m.boundTo = in.catalog
+		return nil
+	}
+	if presence == schema.Silent {
+		in.catalog = in.catalog.Forget(m.name, "it was a table then, and is a view now")
 	}
 	if table == nil && !m.parsed.Full {
 		if table, err = in.vouch(m); table == nil {
@@ -97,6 +100,14 @@ func (in *interpreter) bind(m *tableMap) (err error) {
 	return err
 }
 
+// isSequence tells MariaDB's sequences, which are logged as tables. That a name is
+// Silent is not enough: after a start in the past, today's view was once a table.
+func isSequence(m *event.Map, presence schema.Presence) bool {
+	const sequenceColumns = 8
+	return m.Layout.MariaDB && len(m.Columns) == sequenceColumns &&
+		(presence == schema.Silent || presence != schema.Known && m.Columns[0].Name == "next_not_cached_value")
+}
+
 // compile holds the map against what is known of its table, which may be nothing
 // if the map has FULL metadata.
 func (in *interpreter) compile(m *tableMap, known *schema.Table) error {
@@ -107,10 +118,6 @@ func (in *interpreter) compile(m *tableMap, known *schema.Table) error {
 	table, err := reconcile(m.name, base, m.parsed)
 	if err != nil {
 		return fmt.Errorf("%w: %w", row.ErrMismatch, err)
-	}
-	if table == nil {
-		m.boundTo = in.catalog
-		return nil
 	}
 	if table != known {
 		table = in.install(table)
