@@ -48,8 +48,6 @@ type State struct {
 	Position *messages.Position
 	// RereadFrom, if set, is where the oldest open XA prepare begins.
 	RereadFrom *messages.Position
-	// SchemasAt is never set.
-	SchemasAt *messages.Position
 	// SchemasReadAt is set after a start in the past, until the stream reaches
 	// it. Tables that are marked Presumed were read from the server there.
 	SchemasReadAt *messages.Position

@@ -223,13 +223,16 @@ func queryMaps(ctx context.Context, conn *sql.Conn, query string) (result []map[
 }
 
 // explain names the source in an error from after the login, and adds the cure
-// for a missing privilege.
+// where there is one.
 func explain(source any, err error) error {
 	switch code := dsn.ErrorCode(err); {
 	case err == nil:
 		return nil
 	case code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || code == mysql.ER_ACCESS_DENIED_ERROR:
 		return fault.Fatal("%s may not read the binlog: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO the account", source, err)
+	case code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && strings.Contains(err.Error(), "transaction when @@GLOBAL.GTID_MODE"):
+		return fault.Fatal("%s will not send what it logged under another gtid_mode: %w: "+
+			"set gtid_mode to ON_PERMISSIVE or OFF_PERMISSIVE until braid has caught up", source, err)
 	default:
 		return fmt.Errorf("%s: %w", source, err)
 	}
