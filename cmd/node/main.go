@@ -25,7 +25,10 @@ type commandLine struct {
 
 	// Commands, in the order of the help.
 
-	Completion completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+	RunPipeline   runCommand        `cmd:"" name:"run" help:"Run a pipeline, alone or as one node of a cluster."`
+	CheckpointNow checkpointCommand `cmd:"" name:"checkpoint" help:"Wait until the sink has all that the sources have committed."`
+	Snapshot      snapshotCommand   `cmd:"" help:"Have a running pipeline copy tables again."`
+	Completion    completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 
 func main() {
@@ -37,7 +40,7 @@ func execute(args []string) int {
 	command, err := parse(&line, args)
 	log := logging.New(os.Stderr, line.LogFormat, line.LogLevel)
 	if err == nil {
-		err = runCommand(command, &line.Flags, log)
+		err = dispatch(command, &line.Flags, log)
 	}
 	code := fault.ExitCode(err)
 	if err != nil {
@@ -46,7 +49,7 @@ func execute(args []string) int {
 	return code
 }
 
-func runCommand(command *kong.Context, flags *config.Flags, log *slog.Logger) error {
+func dispatch(command *kong.Context, flags *config.Flags, log *slog.Logger) error {
 	stopProfile, err := startProfile(os.Getenv("BRAID_CPU_PROFILE"))
 	if err != nil {
 		return err

@@ -47,9 +47,7 @@ func (f *Feed) Request(r *messages.Request) {
 			f.Log.Warn("a copy was asked for that this source cannot make", "table", name)
 			continue
 		}
-		table, _ := f.Reader.Catalog().Table(name)
-		// Rows with no key cannot replace their earlier selves.
-		c.Again, c.Truncate = true, table != nil && len(table.Key) == 0
+		c.Again = true
 		f.Copier.Add(c)
 	}
 	f.cuts.wanted = f.cuts.wanted || !f.Settings.MarkerMode

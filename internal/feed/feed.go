@@ -158,7 +158,7 @@ func (f *Feed) advance(copyFirst bool) (bool, error) {
 		}
 		return true, f.routeRows()
 	}
-	if copyFirst && !f.txn.open {
+	if copyFirst && f.txn.between() {
 		if took, err := f.takePiece(); took || err != nil {
 			return took, err
 		}
@@ -170,7 +170,7 @@ func (f *Feed) advance(copyFirst bool) (bool, error) {
 	if event.Kind != binlog.Idle && event.Kind != binlog.End {
 		return true, f.handle(event)
 	}
-	if f.txn.open {
+	if !f.txn.between() {
 		return false, nil
 	}
 	if took, err := f.takePiece(); took || err != nil {
@@ -209,7 +209,7 @@ func (f *Feed) handle(e *binlog.Event) error {
 // here stands for a transaction in an event that belongs to none.
 func (f *Feed) here() format.Txn {
 	here := format.Txn{File: f.txn.File, Pos: f.txn.Pos, ServerID: f.txn.ServerID, Micros: f.Now().UnixMicro()}
-	if !f.txn.open && f.txn.cut == nil || f.txn.File == "" {
+	if f.txn.between() || f.txn.File == "" {
 		position := f.Reader.State().Position
 		here.File, here.Pos = position.GetFile(), position.GetPos()
 	}

@@ -51,6 +51,8 @@ func (t *transaction) delivered() *messages.OpenTransaction {
 	return t.cut
 }
 
+func (t *transaction) between() bool { return !t.open && t.cut == nil }
+
 func (t *transaction) partial() bool { return t.cut != nil || t.seen > 0 || t.skip > 0 }
 
 // resume forgets the open transaction, but for the part that is delivered.

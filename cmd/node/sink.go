@@ -1,0 +1,34 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/sink/file"
+	"github.com/braidcdc/braid/internal/sink/stdout"
+)
+
+// newSink returns the driver of --sink. It opens nothing.
+func newSink(s *config.Settings, log *slog.Logger) (sink.Driver, error) {
+	options := format.Options{Name: s.Format, Options: s.FormatOptions, HashKey: s.HashKey, Log: log}
+	if s.Sink != nil && s.Sink.Scheme != dsn.File {
+		return nil, fault.Usage("this build has no %s sink: use stdout or file://DIR", s.Sink.Scheme)
+	}
+	encoder, err := format.New(options)
+	if err != nil {
+		return nil, err
+	}
+	if s.Sink == nil {
+		return stdout.New(stdout.Config{Out: os.Stdout, Encoder: encoder})
+	}
+	suffix := ".jsonl"
+	if s.Format == "protobuf" {
+		suffix = ".pb"
+	}
+	return file.New(file.Config{Dir: s.Sink.Path, Pipeline: s.Pipeline, Suffix: suffix, Encoder: encoder})
+}
