@@ -13,12 +13,19 @@ import (
 	"github.com/braidcdc/braid/internal/sink/stdout"
 )
 
-// newSink returns the driver of --sink. It opens nothing.
+// newSink makes the driver that the settings name. It opens nothing.
 func newSink(s *config.Settings, log *slog.Logger) (sink.Driver, error) {
 	options := format.Options{Name: s.Format, Options: s.FormatOptions, HashKey: s.HashKey, Log: log}
-	if s.Sink != nil && s.Sink.Scheme != dsn.File {
-		return nil, fault.Usage("this build has no %s sink: use stdout or file://DIR", s.Sink.Scheme)
+	if s.Sink == nil || s.Sink.Scheme == dsn.File {
+		return newStreamSink(s, options)
 	}
+	switch s.Sink.Scheme {
+	default:
+		return nil, fault.Usage("this build has no %s sink: use stdout or file://", s.Sink.Scheme)
+	}
+}
+
+func newStreamSink(s *config.Settings, options format.Options) (sink.Driver, error) {
 	encoder, err := format.New(options)
 	if err != nil {
 		return nil, err

@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
 )
 
 const (
 	maxNameBytes   = 64
-	maxMarkerBytes = 255
+	maxMarkerRunes = 191
 	maxPartitions  = 1024
 	maxMailbox     = 1 << 16
 	maxChunkRows   = 1 << 24
@@ -78,6 +80,9 @@ func (b *builder) secret(flag, path string) []byte {
 func (b *builder) masks() {
 	f, s := b.flags, b.settings
 	s.DropColumns, s.HashColumns = splitList(f.DropColumns), splitList(f.HashColumns)
+	if _, err := schema.NewMasks(s.DropColumns, s.HashColumns); err != nil {
+		b.refuse("%w", err)
+	}
 	switch {
 	case f.HashKeyFile != "":
 		s.HashKey = b.secret("--hash-key-file", f.HashKeyFile)
@@ -92,7 +97,7 @@ func (b *builder) until() {
 	case text == "":
 	case text == "caught-up":
 		b.settings.Until.CaughtUp = true
-	case isMarker && name != "" && len(name) <= maxMarkerBytes:
+	case isMarker && name != "" && utf8.RuneCountInString(name) <= maxMarkerRunes:
 		b.settings.Until.Marker = name
 	default:
 		b.refuse("--until cannot be %s: use caught-up or marker:NAME", quote(text))

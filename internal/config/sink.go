@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/schema"
 )
 
 var (
@@ -23,6 +24,9 @@ func (b *builder) sink() {
 	s.Format, s.OnReject = f.Format, Action(f.OnReject)
 	b.formatOptions()
 	b.emit()
+	if s.Format == "debezium" && s.Emit != (Emit{}) {
+		b.refuse("--format debezium has no control events: remove --emit, or use --format json")
+	}
 	if len(f.Sink) > 1 {
 		b.refuse("--sink is given %d times: a pipeline has one sink, so run one for each, with a --pipeline name of its own", len(f.Sink))
 		return
@@ -77,7 +81,7 @@ func (s *Settings) SinkTables() string {
 	if s.Sink == nil || s.Sink.Scheme != dsn.MySQL {
 		return ""
 	}
-	return s.Sink.Path + "." + anyTarget.Replace(s.Target)
+	return schema.QuoteGlob(s.Sink.Path) + "." + anyTarget.Replace(schema.QuoteGlob(s.Target))
 }
 
 func (b *builder) formatOptions() {

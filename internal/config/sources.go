@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/braidcdc/braid/internal/binlog"
 	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/schema"
 )
 
-// DefaultSource is the name of a source that is given none.
-const DefaultSource = "main"
-
-const maxSources = 256
+const (
+	defaultSource = "main"
+	maxSources    = 256
+)
 
 func (b *builder) sources() {
 	f, s := b.flags, b.settings
@@ -20,10 +22,13 @@ func (b *builder) sources() {
 		b.refuse("%d sources are too many: one pipeline takes %d", len(given), maxSources)
 		return
 	}
+	if _, err := schema.NewFilter(splitList(f.Tables), splitList(f.Exclude)); err != nil {
+		b.refuse("%w", err)
+	}
 	var names []string
 	for _, text := range given {
 		name, address := cutName(text)
-		name = b.name("a source's name", cmp.Or(name, DefaultSource))
+		name = b.name("a source's name", cmp.Or(name, defaultSource))
 		if slices.Contains(names, name) {
 			b.refuse("two sources are named %s: give each a name of its own, as in --source eu=mysql://…", quote(name))
 		}
@@ -60,7 +65,7 @@ func (b *builder) tables(u *dsn.URL) []string {
 	case len(tables) > 0:
 		return tables
 	case u.Scheme == dsn.MySQL && u.Path != "":
-		return []string{u.Path + ".*"}
+		return []string{schema.QuoteGlob(u.Path) + ".*"}
 	default:
 		return []string{"*.*"}
 	}
@@ -73,6 +78,9 @@ func (b *builder) positions(sources []string) map[string]string {
 		name, position := cutName(text)
 		if name != "" && len(sources) > 0 && !slices.Contains(sources, name) {
 			b.refuse("--from names the unknown source %s: did you mean %q?", quote(name), Nearest(name, sources))
+		}
+		if _, err := binlog.ParseFrom(position); err != nil {
+			b.refuse("--from: %s", Scrub(err.Error()))
 		}
 		from[name] = position
 	}

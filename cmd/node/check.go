@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/braidcdc/braid/internal/check"
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/logging"
+	"github.com/braidcdc/braid/recovery"
+)
+
+const checkTimeout = time.Minute
+
+type checkCommand struct{}
+
+func (checkCommand) Help() string {
+	return `It changes nothing. Warnings alone leave the exit code 0.
+
+Examples:
+
+	# Is this server ready to be read?
+	braid check --source mysql://braid:secret@db:3306/shop
+
+	# Would this pipeline run?
+	braid check --config braid.yml`
+}
+
+func (checkCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger) error {
+	if err := s.RequireSources(); err != nil {
+		return err
+	}
+	driver, err := newSink(s, log)
+	if err != nil {
+		return err
+	}
+	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+
+	var failures []check.Problem
+	for _, part := range check.Run(ctx, check.Config{Settings: s, Sink: driver, Store: store, Timeout: checkTimeout, Thorough: true}).Parts {
+		failures = append(failures, printPart(part)...)
+	}
+	if len(failures) > 0 {
+		return failure(failures, "the pipeline cannot run: cure what is marked FAIL")
+	}
+	_, err = fmt.Println("\nThe pipeline can run.")
+	return err
+}
+
+// printPart returns those of the part's problems that are more than warnings.
+func printPart(part check.Part) (failures []check.Problem) {
+	verdict := "ok"
+	var lines []string
+	for _, p := range part.Problems {
+		label := "warn"
+		if p.Severity != check.Warning {
+			label, failures = "FAIL", append(failures, p)
+		}
+		if verdict != "FAIL" {
+			verdict = label
+		}
+		lines = append(lines, "      "+label+"  "+p.Cause)
+		if p.Cure != "" {
+			lines = append(lines, "            Cure: "+p.Cure)
+		}
+		for _, statement := range p.SQL {
+			lines = append(lines, "              "+statement+";")
+		}
+	}
+	fmt.Printf("%-4s  %s: %s\n", verdict, part.Name, logging.Printable(part.About))
+	for _, line := range lines {
+		fmt.Println(logging.Printable(strings.ReplaceAll(line, "\n", "; ")))
+	}
+	return failures
+}
+
+// failure gives message the exit code of the problems: the one that they agree
+// on, or else that of a plain failure.
+func failure(problems []check.Problem, message string) error {
+	code := problems[0].ExitCode
+	for _, p := range problems {
+		if p.ExitCode != code {
+			code = fault.ExitFailed
+		}
+	}
+	switch code {
+	case fault.ExitUsage:
+		return fault.Usage("%s", message)
+	case fault.ExitPerson:
+		return fault.NeedsPerson("%s", message)
+	default:
+		return fault.Fatal("%s", message)
+	}
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/braidcdc/braid/internal/check"
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/wait"
+	"github.com/braidcdc/braid/recovery"
+)
+
+// A cluster's node is in more of a hurry: outages do not stop it, and its peers
+// may be waiting for it.
+const (
+	preflightTimeout        = 15 * time.Second
+	clusterPreflightTimeout = 3 * time.Second
+	preflightPause          = 2 * time.Second
+)
+
+// preflight makes the checks of `braid check` before a run. It also has each
+// source on the sink's server exclude the sink's tables, and does not let the run
+// begin before it knows which those are.
+func preflight(ctx context.Context, s *config.Settings, driver sink.Driver, log *slog.Logger) error {
+	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	c := check.Config{Settings: s, Sink: driver, Store: store, Timeout: preflightTimeout}
+	if s.Cluster != nil {
+		c.Timeout = clusterPreflightTimeout
+	}
+	for {
+		result := check.Run(ctx, c)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := weigh(result, s.Cluster != nil, log); err != nil {
+			return err
+		}
+		if !result.Undecided {
+			excludeSink(s, result.SinkOn)
+			return nil
+		}
+		log.Warn("waiting to learn whether the sink is on a source's server")
+		wait.Sleep(ctx, preflightPause)
+	}
+}
+
+// weigh returns the problems that stop a run, or else logs the rest. A lone node
+// that cannot reach its sink or state most likely has a wrong address, so it
+// stops. What a lost source means is for the pipeline to say.
+func weigh(result check.Result, clustered bool, log *slog.Logger) error {
+	var failures []check.Problem
+	var errorLines, warnings []string
+	for _, part := range result.Parts {
+		outageStops := !clustered && (!part.Source || result.Undecided)
+		for _, p := range part.Problems {
+			line := part.Name + ": " + p.String()
+			switch {
+			case p.Severity == check.Warning, p.Severity == check.Unreachable && !outageStops:
+				warnings = append(warnings, line)
+			case !slices.ContainsFunc(failures, func(f check.Problem) bool { return !part.Source && f.Cause == p.Cause }):
+				failures, errorLines = append(failures, p), append(errorLines, line)
+			}
+		}
+	}
+	if len(failures) > 0 {
+		return failure(failures, strings.Join(errorLines, "\n"))
+	}
+	for _, line := range warnings {
+		log.Warn(line)
+	}
+	return nil
+}
+
+func excludeSink(s *config.Settings, sources []string) {
+	for i := range s.Sources {
+		source := &s.Sources[i]
+		if slices.Contains(sources, source.Name) && !slices.Contains(source.Exclude, s.SinkTables()) {
+			source.Exclude = append(source.Exclude, s.SinkTables())
+		}
+	}
+}

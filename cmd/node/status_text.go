@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/braidcdc/braid/internal/logging"
+	"github.com/braidcdc/braid/internal/status"
+)
+
+const (
+	// maxStatusLines bounds each list. --json has them whole.
+	maxStatusLines = 5
+	// A leader publishes each second, so an older report means that it is stuck.
+	staleReport = 10 * time.Second
+)
+
+// statusText lays a report out as labelled lines.
+type statusText struct {
+	strings.Builder
+	now time.Time
+}
+
+func printStatus(out io.Writer, r status.Report, now time.Time) error {
+	t := &statusText{now: now}
+	t.headline(r)
+	for _, source := range r.Sources {
+		t.source(source, r)
+	}
+	t.line("sink", "%s", r.Sink)
+	t.checkpoint(r.Checkpoint)
+	for _, node := range r.Nodes {
+		t.line("node", "%s: %s", node.Name, cmp.Or(node.Problem, fmt.Sprint("partitions ", r.Partitions[node.Name])))
+	}
+	t.incidents("gaps", r.GapsTotal, r.Gaps)
+	t.incidents("rejects", r.RejectsTotal, r.Rejects)
+	for _, kind := range slices.Sorted(maps.Keys(r.Coerced)) {
+		t.line("coerced", "%s: %d", kind, r.Coerced[kind])
+	}
+	_, err := io.WriteString(out, t.String())
+	return err
+}
+
+func (t *statusText) line(label, format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		fmt.Fprintf(t, "%-11s %s\n", label, logging.Printable(line))
+		label = ""
+	}
+}
+
+func (t *statusText) headline(r status.Report) {
+	switch {
+	case r.Leader != "":
+		t.line("pipeline", "%s is %s on %s, epoch %d", r.Pipeline, r.Phase, r.Leader, r.Epoch)
+		if t.now.Sub(r.Time) > staleReport && r.Phase != status.Starting {
+			t.line("problem", "the leader last reported %s", t.ago(r.Time))
+		}
+		if r.Problem != "" {
+			t.line("problem", "%s", r.Problem)
+		}
+	case r.Exit == nil:
+		t.line("pipeline", "%s is stopped: it was killed or cut off, and last reported %s", r.Pipeline, t.ago(r.Time))
+	default:
+		t.line("pipeline", "%s is stopped: it exited %d, %s", r.Pipeline, r.Exit.Code, t.ago(r.Time))
+		if r.Exit.Cause != "" {
+			t.line("cause", "%s", r.Exit.Cause)
+		}
+	}
+}
+
+func (t *statusText) source(s status.Source, r status.Report) {
+	t.line("source", "%s  %s", s.Name, s.Address)
+	switch {
+	case r.Leader == "":
+	case !s.Connected:
+		t.line("  problem", "%s", cmp.Or(s.Problem, "not connected"))
+	case s.WaitingAt != "":
+		t.line("  waiting", "at marker %s for the other sources", s.WaitingAt)
+	case s.LagSeconds == 0:
+		t.line("  lag", "none")
+	default:
+		t.line("  lag", "%s", span(seconds(s.LagSeconds)))
+	}
+	if s.Position.File != "" {
+		t.line("  position", "%s:%d", s.Position.File, s.Position.Pos)
+	}
+	if s.Position.GTIDSet != "" {
+		t.line("  gtids", "%s", s.Position.GTIDSet)
+	}
+	if s.HeadroomSeconds != nil {
+		t.line("  binlog", "kept for at least %s more", span(seconds(*s.HeadroomSeconds)-t.now.Sub(r.Time)))
+	}
+	for _, c := range s.Copies[:min(len(s.Copies), maxStatusLines)] {
+		t.line("  copy", "%s: %d of about %d rows", c.Table, c.Rows, max(c.Rows, c.RowsEstimated))
+	}
+	if more := len(s.Copies) - maxStatusLines; more > 0 {
+		t.line("  copy", "and %d more tables", more)
+	}
+}
+
+func (t *statusText) checkpoint(c status.Checkpoint) {
+	switch {
+	case c.ID == 0:
+		t.line("checkpoint", "none yet")
+	case c.Marker == "":
+		t.line("checkpoint", "%d, %s", c.ID, t.ago(c.Time))
+	default:
+		t.line("checkpoint", "%d, %s, at marker %s", c.ID, t.ago(c.Time), c.Marker)
+	}
+	if len(c.Late) > 0 {
+		t.line("  aligned", "after %s, waiting for %s", span(seconds(c.AlignSeconds)), strings.Join(c.Late, ", "))
+	}
+	if a := c.Aborted; a != nil {
+		t.line("  aborted", "marker %s, which %s did not reach in %s", a.Marker, strings.Join(a.Late, ", "), span(seconds(a.AlignSeconds)))
+	}
+}
+
+func (t *statusText) incidents(label string, total uint64, latest []status.Incident) {
+	t.line(label, "%d", total)
+	for _, i := range latest[max(0, len(latest)-maxStatusLines):] {
+		tables := cmp.Or(strings.Join(i.Tables, ", "), "all tables")
+		t.line("  "+i.Action, "%s: %s of %s at %s: %s", t.ago(i.Time), tables, i.Source, i.Place, i.Cause)
+	}
+}
+
+func (t *statusText) ago(then time.Time) string { return span(t.now.Sub(then)) + " ago" }
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// span is a duration in the one unit that suits it.
+func span(d time.Duration) string {
+	switch d = max(d, 0); {
+	case d < 10*time.Second:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	default:
+		return fmt.Sprintf("%.0f days", d.Hours()/24)
+	}
+}

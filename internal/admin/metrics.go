@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/braidcdc/braid/internal/status"
+)
+
+func metricsHandler(report func() status.Report) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector(report))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// collector makes all metrics from one report, so that they agree with each other.
+type collector func() status.Report
+
+// Describe sends nothing, which tells the registry that the series come and go.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	r, m := c(), metrics(out)
+	leads := r.Leader != "" && r.Leader == r.Node
+	m.add("leader", "1 on the node that leads, else 0.", one(leads))
+	m.add("epoch", "The current epoch. It rises at each start, failover and recovery.", float64(r.Epoch))
+	m.add("gaps_total", "Gaps over the life of the state.", float64(r.GapsTotal))
+	m.add("rejects_total", "Rows that the sink refused, over the life of the state.", float64(r.RejectsTotal))
+	m.add("checkpoint_id", "The id of the last completed checkpoint.", float64(r.Checkpoint.ID))
+	m.add("checkpoint_align_seconds", "How long its sources waited for each other.", r.Checkpoint.AlignSeconds)
+	if !r.Checkpoint.Time.IsZero() {
+		m.add("checkpoint_age_seconds", "The time since the last completed checkpoint.", max(0, time.Since(r.Checkpoint.Time).Seconds()))
+	}
+	for _, node := range r.Nodes {
+		m.add("partitions", "The partitions that a node hosts.", float64(len(r.Partitions[node.Name])), "node", node.Name)
+	}
+	m.add("mailbox_size", "The batches that one mailbox holds.", float64(r.MailboxSize))
+	for partition, depth := range r.Mailboxes {
+		m.add("mailbox_depth", "The batches that wait for a partition.", float64(depth), "partition", strconv.Itoa(partition))
+	}
+	for _, s := range r.Sources {
+		m.source(s)
+	}
+	// A follower's counts are the leader's: a sum over nodes would repeat them.
+	if leads || r.Leader == "" {
+		m.counts(r)
+	}
+}
+
+type metrics chan<- prometheus.Metric
+
+func (m metrics) source(s status.Source) {
+	m.add("source_connected", "1 while the source's binlog is being read, else 0.", one(s.Connected), "source", s.Name)
+	m.add("lag_seconds", "How far reading is behind the source's commits; 0 when idle.", s.LagSeconds, "source", s.Name)
+	if s.HeadroomSeconds != nil {
+		m.add("binlog_headroom_seconds", "The time until the checkpoint's binlog may be purged.", *s.HeadroomSeconds, "source", s.Name)
+	}
+	var rowsLeft uint64
+	for _, c := range s.Copies {
+		rowsLeft += max(c.RowsEstimated, c.Rows) - c.Rows
+	}
+	m.add("copy_tables_left", "The tables that are being copied or are due.", float64(len(s.Copies)), "source", s.Name)
+	m.add("copy_rows_left", "Their rows still to read, by the server's estimate.", float64(rowsLeft), "source", s.Name)
+}
+
+func (m metrics) counts(r status.Report) {
+	for _, s := range r.Sources {
+		// Each series starts at 0, so that rate() sees its first event.
+		events := map[string]uint64{"c": 0, "u": 0, "d": 0, "r": 0, "t": 0}
+		maps.Copy(events, s.Events)
+		for op, n := range events {
+			m.add("events_total", "Events that this process gave the sink.", float64(n), "source", s.Name, "op", op)
+		}
+	}
+	for kind, n := range r.Coerced {
+		m.add("coerced_total", "Values that the sink had to change.", float64(n), "kind", kind)
+	}
+}
+
+// add takes labels as name, value, name, value.
+func (m metrics) add(name, help string, value float64, labels ...string) {
+	kind, named := prometheus.GaugeValue, prometheus.Labels{}
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	for i := 0; i < len(labels); i += 2 {
+		named[labels[i]] = strings.ToValidUTF8(labels[i+1], "\ufffd")
+	}
+	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("braid_"+name, help, nil, named), kind, value)
+}
+
+func one(yes bool) float64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
