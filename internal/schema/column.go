@@ -2,8 +2,10 @@ package schema
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/braidcdc/braid/internal/schema/ddl"
 )
@@ -20,7 +22,7 @@ const (
 )
 
 // newColumn makes the column that the server made of a definition.
-func (a *applier) newColumn(d *ddl.Column, tableCollation string) Column {
+func (r *reshaper) newColumn(d *ddl.Column) Column {
 	c := Column{
 		Name: d.Name, Type: intern(Type(d.Type)), AutoIncrement: d.AutoIncrement, Invisible: d.Invisible,
 		Generated: d.Generated != "", Expression: d.Generated,
@@ -28,14 +30,14 @@ func (a *applier) newColumn(d *ddl.Column, tableCollation string) Column {
 	c.Unsigned = d.Unsigned && c.Type.isNumber()
 	c.setSize(d.Length, d.Scale)
 	switch {
-	case c.Type == JSON && a.dialect.MariaDB:
+	case c.Type == JSON && r.dialect.MariaDB:
 		c.Type = LongText
-		c.setCollation(a.collation(d.Encoding, "utf8mb4_bin"))
+		c.setCollation(r.columnCollation(&d.Definition, "utf8mb4_bin"))
 	case c.Type.isText() || c.Type.hasLabels():
-		c.setCollation(a.columnCollation(&d.Definition, tableCollation))
+		c.setCollation(r.columnCollation(&d.Definition, r.table.Collation))
 	}
-	if length := *cmp.Or(d.Length, new(0)); c.Type.isLarge() && length > 0 {
-		c.fit(length * maxCharBytes(c.Charset))
+	if c.Type.isLarge() && d.Length != nil && (*d.Length > 0 || r.isMySQL8()) {
+		c.fit(*d.Length * maxCharBytes(c.Charset))
 	} else if size := c.Length * maxCharBytes(c.Charset); c.Type.in(VarChar, VarBinary) && size > maxVarCharBytes {
 		c.fit(size)
 	}
@@ -46,12 +48,17 @@ func (a *applier) newColumn(d *ddl.Column, tableCollation string) Column {
 		}
 		c.Labels = append(c.Labels, text)
 	}
-	c.Nullable = a.isNullable(d)
+	c.Nullable = r.isNullable(d)
 	if d.Default != nil {
-		c.Default = a.newDefault(&c, *d.Default)
+		c.Default = r.newDefault(&c, *d.Default)
+	} else if d.OnUpdate && !c.Nullable && r.dialect.MariaDB {
+		c.Default = r.zeroDate(&c)
 	}
 	return c
 }
+
+// isMySQL8 reports whether the server is MySQL 8 or later.
+func (a *applier) isMySQL8() bool { return !a.dialect.MariaDB && a.dialect.Version >= 80000 }
 
 func (a *applier) isNullable(d *ddl.Column) bool {
 	switch {
@@ -113,23 +120,52 @@ func (c *Column) fit(size int) {
 	c.Type, c.Length = family[at], 0
 }
 
-// convert does what CONVERT TO CHARACTER SET does to a column. A TEXT that the
-// table already had grows so as to hold as many characters as before.
-func (c *Column) convert(collation string, grow bool) {
+// convert does what CONVERT TO CHARACTER SET does to a column. A TEXT grows so as
+// to hold as many characters as before.
+func (c *Column) convert(collation string) error {
 	if c.Charset == "" || c.Charset == "binary" {
-		return
+		return nil
+	}
+	if !c.relabel(charsetOf(collation)) {
+		return fmt.Errorf("converting column %s garbles its labels", c.Name)
 	}
 	width := maxCharBytes(charsetOf(collation))
-	if at := slices.Index(textTypes, c.Type); grow && at >= 0 && at < len(largeSizes) {
+	if at := slices.Index(textTypes, c.Type); at >= 0 && at < len(largeSizes) {
 		c.fit(largeSizes[at] / maxCharBytes(c.Charset) * width)
 	} else if c.Type == VarChar && c.Length*width > maxVarCharBytes {
 		c.fit(c.Length * width)
 	}
 	c.setCollation(collation)
+	return nil
 }
 
-func (a *applier) columnCollation(d *ddl.Definition, tableCollation string) string {
-	collation := a.collation(d.Encoding, tableCollation)
+// relabel does to an ENUM or SET what CONVERT TO does: the server keeps the labels'
+// bytes, and reads them in the new character set. It reports whether it can tell
+// what comes of that.
+func (c *Column) relabel(charset string) bool {
+	isWide := func(charset string) bool {
+		return charset == "ucs2" || strings.HasPrefix(charset, "utf16") || charset == "utf32"
+	}
+	switch {
+	case len(c.Labels) == 0, c.Charset == charset, c.Charset == "binary":
+		return true
+	case isWide(c.Charset), isWide(charset):
+		return false
+	case !strings.HasPrefix(c.Charset, "utf8"):
+		return !strings.ContainsFunc(strings.Join(c.Labels, ""), func(r rune) bool { return r >= utf8.RuneSelf })
+	}
+	c.Labels = slices.Clone(c.Labels)
+	for i, label := range c.Labels {
+		c.Labels[i] = ddl.Decode(label, charset)
+	}
+	return true
+}
+
+func (r *reshaper) columnCollation(d *ddl.Definition, fallback string) string {
+	collation := r.collation(d.Encoding, fallback)
+	if r.convertTo != "" && (collation != "binary" || d.Encoding == ddl.Encoding{}) {
+		collation = r.convertTo
+	}
 	if d.BinaryCollation && d.Collation == "" && collation != "binary" && collation != "" {
 		return intern(charsetOf(collation) + "_bin")
 	}
@@ -151,7 +187,7 @@ func (a *applier) collation(e ddl.Encoding, current string) string {
 		return current
 	}
 	charset = cmp.Or(charset, charsetOf(current))
-	if charset == "utf8mb4" && !a.dialect.MariaDB && a.dialect.Version < 80000 {
+	if charset == "utf8mb4" && !a.isMySQL8() {
 		return "utf8mb4_general_ci"
 	}
 	if chosen, _, ok := CollationByID(a.session.UTF8MB4Collation, a.dialect.MariaDB); ok && charset == "utf8mb4" {

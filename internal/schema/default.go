@@ -35,6 +35,10 @@ func (a *applier) newDefault(c *Column, l ddl.Literal) *Default {
 	return &Default{Value: []byte(l.Text), Expression: true}
 }
 
+func (a *applier) zeroDate(c *Column) *Default {
+	return a.newDefault(c, ddl.Literal{Kind: ddl.Number, Text: "0"})
+}
+
 func (a *applier) storedValue(c *Column, l ddl.Literal) (string, bool) {
 	text := l.In(cmp.Or(c.Charset, "binary"))
 	switch {
@@ -141,8 +145,8 @@ func storedLabels(c *Column, text string, isNumber bool) (string, bool) {
 }
 
 func storedTime(text string, scale int) (string, bool) {
-	if text == "0" {
-		text = "0:0"
+	if digits := fmt.Sprintf("%06s", text); len(digits) == len("HHMMSS") && strings.Trim(digits, "0123456789") == "" {
+		text = digits[:2] + ":" + digits[2:4] + ":" + digits[4:]
 	}
 	parts := timeSyntax.FindStringSubmatch(text)
 	if parts == nil {

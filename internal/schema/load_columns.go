@@ -34,6 +34,9 @@ func (l *loader) readColumns(ctx context.Context) error {
 			t.Columns = append(t.Columns, make([]Column, missing)...)
 		}
 		t.Columns[at] = r.column(l.catalog.server.MariaDB)
+		if c := &t.Columns[at]; c.Type.hasLabels() && len(c.Labels) == 0 {
+			d.fail("the server cannot show the labels of column " + c.Name)
+		}
 		if doubt := doubtOf(&t.Columns[at], at); doubt.labels || doubt.initial {
 			d.doubts = append(d.doubts, doubt)
 		}

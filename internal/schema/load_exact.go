@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 )
 
 // doubt says what information_schema may have lost of a column. Its text is
-// utf8mb3, so it shows an emoji or a stray byte as "?", and it cuts a binary
-// default short.
+// utf8mb3, so it shows an emoji or a stray byte as "?". It cuts a binary default
+// short, and may give a TIMESTAMP's in the zone of the session that set it.
 type doubt struct {
 	column          int
 	labels, initial bool
@@ -27,7 +28,8 @@ func doubtOf(c *Column, at int) doubt {
 	}
 	d.labels = slices.ContainsFunc(c.Labels, mayBeLossy)
 	if c.Default != nil && !c.Default.Expression {
-		d.initial = mayBeLossy(string(c.Default.Value)) || c.Type.isBytes() && len(c.Default.Value) > 0
+		d.initial = mayBeLossy(string(c.Default.Value)) || c.Type.isBytes() && len(c.Default.Value) > 0 ||
+			c.Type == Timestamp && !bytes.HasPrefix(c.Default.Value, []byte("0000"))
 	}
 	return d
 }
@@ -61,7 +63,7 @@ func (l *loader) readLabels(ctx context.Context, t *Table, c *Column) error {
 	members := map[uint64]int{}
 	var numbers []string
 	for i, label := range c.Labels {
-		number := uint64(i + 1) //nolint:gosec // an index
+		number := uint64(i + 1)
 		if c.Type == Set {
 			number = 1 << i
 		}

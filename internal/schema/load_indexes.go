@@ -60,7 +60,7 @@ func (l *loader) orderIndexes(ctx context.Context, t *Table) error {
 		order = order[:1]
 		err = l.each(ctx, "SHOW INDEX FROM "+t.quoted(), []any{&table, &shared, &name}, func() { order = append(order, name) })
 	}
-	rank := func(index Index) uint { return uint(slices.Index(order, index.Name)) } //nolint:gosec // -1 is meant to sort last
+	rank := func(index Index) int { return slices.Index(append(order, index.Name), index.Name) }
 	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(rank(a), rank(b)) })
 	if dsn.ErrorCode(err) == errNoSuchTable {
 		return nil // the caller will meet the DROP in the binlog

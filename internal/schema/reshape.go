@@ -21,6 +21,8 @@ type reshaper struct {
 	old, table *Table
 	clauses    []ddl.Clause
 	slots      []slot
+	// convertTo is the collation that CONVERT TO gives every column.
+	convertTo string
 }
 
 // slot is a column of the new table.
@@ -42,8 +44,11 @@ func (a *applier) reshape(old *Table, clauses []ddl.Clause) (*Table, []int, erro
 		return nil, nil, errors.New("it has more clauses than a server takes")
 	}
 	r := &reshaper{applier: a, old: old, table: &Table{Name: old.Name, Collation: old.Collation}, clauses: clauses}
-	convert := r.setTableCollation()
+	r.setCollations()
 	if err := r.arrangeColumns(); err != nil {
+		return nil, nil, err
+	}
+	if err := r.convertColumns(); err != nil {
 		return nil, nil, err
 	}
 	r.defaultTimestamps()
@@ -51,9 +56,6 @@ func (a *applier) reshape(old *Table, clauses []ddl.Clause) (*Table, []int, erro
 	origins := make([]int, len(r.slots))
 	r.table.Columns = make([]Column, len(r.slots))
 	for i, s := range r.slots {
-		if convert {
-			s.convert(r.table.Collation, s.clause == nil)
-		}
 		if s.origin >= 0 {
 			s.keepHistory(&old.Columns[s.origin], IsMigrationHelper(old.Name))
 		}
@@ -65,19 +67,37 @@ func (a *applier) reshape(old *Table, clauses []ddl.Clause) (*Table, []int, erro
 	return r.table, origins, nil
 }
 
-// setTableCollation reports whether the columns are converted too.
-func (r *reshaper) setTableCollation() (convert bool) {
+func (r *reshaper) setCollations() {
+	resolve := func(e ddl.Encoding) string {
+		if e.Charset == "default" || r.old.Collation == "" {
+			return r.collation(e, r.databaseCollation(r.old.DB))
+		}
+		return r.collation(e, r.old.Collation)
+	}
 	var wanted ddl.Encoding
 	for _, c := range clausesOf[ddl.SetEncoding](r.clauses) {
 		wanted = ddl.Encoding{Charset: cmp.Or(c.Charset, wanted.Charset), Collation: cmp.Or(c.Collation, wanted.Collation)}
-		convert = convert || c.Convert
+		if c.Convert {
+			r.convertTo = resolve(c.Encoding)
+		}
 	}
-	current := r.old.Collation
-	if wanted.Charset == "default" || current == "" {
-		current = r.databaseCollation(r.old.DB)
+	r.table.Collation = resolve(wanted)
+	// MySQL has one setting where MariaDB has two.
+	if r.convertTo != "" && !r.dialect.MariaDB {
+		r.convertTo = r.table.Collation
 	}
-	r.table.Collation = r.collation(wanted, current)
-	return convert
+}
+
+// convertColumns converts those that the statement does not define.
+func (r *reshaper) convertColumns() error {
+	for i := range r.slots {
+		if s := &r.slots[i]; r.convertTo != "" && s.clause == nil {
+			if err := s.convert(r.convertTo); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *reshaper) arrangeColumns() error {
@@ -94,7 +114,7 @@ func (r *reshaper) arrangeColumns() error {
 	definitions := clausesOf[ddl.Column](r.clauses)
 	for i := range definitions {
 		if at := r.slotOfOld(definitions[i].Replaces); at >= 0 {
-			r.slots[at] = slot{r.newColumn(&definitions[i], r.table.Collation), r.slots[at].origin, &definitions[i]}
+			r.slots[at] = slot{r.newColumn(&definitions[i]), r.slots[at].origin, &definitions[i]}
 		}
 	}
 	// A column that is altered may be one that this statement adds.
@@ -149,7 +169,7 @@ func (r *reshaper) place(c *ddl.Column) error {
 			r.slots = slices.Delete(r.slots, added, added+1)
 		}
 		at = len(r.slots)
-		r.slots = append(r.slots, slot{r.newColumn(c, r.table.Collation), -1, c})
+		r.slots = append(r.slots, slot{r.newColumn(c), -1, c})
 	}
 	if !c.First && c.After == "" {
 		return nil
@@ -190,7 +210,7 @@ func (r *reshaper) defaultTimestamps() {
 		case i == first && !s.clause.OnUpdate:
 			s.Default = &Default{Value: []byte("CURRENT_TIMESTAMP"), Expression: true}
 		default:
-			s.Default = r.newDefault(&s.Column, ddl.Literal{Kind: ddl.Number, Text: "0"})
+			s.Default = r.zeroDate(&s.Column)
 		}
 	}
 }

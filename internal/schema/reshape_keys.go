@@ -22,14 +22,19 @@ func (r *reshaper) arrangeKeys(origins []int) error {
 		return err
 	}
 	r.carryIndexes(origins)
+	carried := len(t.Indexes)
 	if err := r.addKeys(); err != nil {
 		return err
 	}
+	// MariaDB keeps the order of indexes until one is added.
+	sorts := !r.dialect.MariaDB || len(t.Indexes) > carried
 	t.dropNeedlessIndexes()
 	for i := range t.Indexes {
 		r.settleIndex(&t.Indexes[i])
 	}
-	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(t.rank(a), t.rank(b)) })
+	if sorts {
+		slices.SortStableFunc(t.Indexes, func(a, b Index) int { return cmp.Compare(t.rank(a), t.rank(b)) })
+	}
 	slices.SortFunc(t.ForeignKeys, func(a, b ForeignKey) int { return strings.Compare(a.Name, b.Name) })
 	t.chooseKey()
 	return nil
@@ -44,7 +49,7 @@ func (r *reshaper) dropKeys() error {
 			t.ForeignKeys = slices.Delete(t.ForeignKeys, key, key+1)
 		case drop.Index && index >= 0 && (!drop.ForeignKey || t.Indexes[index].Unique):
 			t.Indexes = slices.Delete(t.Indexes, index, index+1)
-		case !drop.ForeignKey && !drop.Conditional && len(t.Indexes) > 0 && t.Indexes[0].Unique && t.index(primaryName) < 0:
+		case !drop.ForeignKey && !drop.Conditional && len(r.old.Key) > 0 && r.old.index(primaryName) < 0:
 			// The index may be the key, under a name that was guessed wrong.
 			return fmt.Errorf("no index %s is known", drop.Name)
 		}

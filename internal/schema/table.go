@@ -100,8 +100,7 @@ type Column struct {
 	// MySQL 8.4: utf8mb3, never utf8.
 	Charset   string `json:"charset,omitempty"`
 	Collation string `json:"collation,omitempty"`
-	// Labels are the members of an ENUM or SET, in UTF-8.
-	Labels []string `json:"labels,omitempty"`
+	Labels    Labels `json:"labels,omitempty"`
 	// Default is nil if there is none, or if it is NULL.
 	Default       *Default `json:"default,omitempty"`
 	AutoIncrement bool     `json:"auto_increment,omitempty"`

@@ -143,7 +143,7 @@ func (r *columnReader) clauses(parsed *sqlparser.ColumnType) []Clause {
 		key.Primary = true
 		clauses = append(clauses, key)
 	}
-	if key.Primary = false; r.unique && (!primary || !r.MariaDB && r.Version >= 80000) {
+	if key.Primary = false; r.unique && (!primary || !r.MariaDB) {
 		clauses = append(clauses, key)
 	}
 	return append(clauses, r.implied...)

@@ -56,7 +56,7 @@ func lex(sql string, d *Dialect, limit int) []token {
 
 // endsName reports whether a dot or a digit right after t is part of a name.
 func (t token) endsName() bool {
-	return t.kind == nameToken || t.is(".") || t.kind == wordToken && !t.is("DEFAULT")
+	return t.kind == nameToken || t.is(".") || t.kind == wordToken
 }
 
 func (l *lexer) skipBlanks() {
