@@ -96,6 +96,7 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/schema
+            - github.com/braidcdc/braid/internal/row/charset # a leaf: DDL comes in the client's character set
         row:
           list-mode: lax
           files: ["**/internal/row/**", "!$test"]
