@@ -72,9 +72,6 @@ func (tr *tracker) run(t *testing.T, sql string) bool {
 		}
 	}
 	if _, err := tr.session.ExecContext(t.Context(), sql); dsn.ErrorCode(err) != 0 {
-		if testing.Verbose() {
-			t.Logf("%s: %v", sql, err)
-		}
 		return false
 	} else if err != nil {
 		t.Fatal(err)
