@@ -1,0 +1,11 @@
+// Package kafka is the sink that writes events to Kafka, exactly once for
+// consumers that read committed records.
+//
+// All between two checkpoints is one transaction. It ends with the checkpoint's
+// id, in a compacted topic of the sink's own, so that the next epoch can read
+// whether it committed. Opening takes the transactional id, which makes the broker
+// abort what a predecessor left open and refuse whatever it sends later.
+//
+// A stale epoch that opens late fences its successor in turn. That costs one more
+// epoch and no data, since the state store lets only the successor commit.
+package kafka

@@ -1,0 +1,94 @@
+package kafka
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+const (
+	defaultTarget = "{source}.{db}.{table}"
+	maxTopicName  = 249
+)
+
+// origin is a table of a source.
+type origin struct {
+	source string
+	table  schema.Name
+}
+
+func (o origin) String() string { return o.source + ":" + o.table.String() }
+
+// naming decides, with no I/O, a table's topic and whether its keys say where
+// they are from.
+type naming struct {
+	template string
+	// shared means that the template gives several tables one topic.
+	shared bool
+	// exactKeys means that keys must stay as Debezium writes them.
+	exactKeys bool
+}
+
+func newNaming(config Config) (naming, error) {
+	n := naming{template: cmp.Or(config.Target, defaultTarget), exactKeys: config.Format.Name == "debezium"}
+	if sample := n.fill(origin{"x", schema.Name{DB: "x", Table: "x"}}); legal(sample) != sample || strings.Trim(sample, ".") == "" {
+		return n, fault.Usage("--target %q is no topic name: use up to %d letters, digits, dots, dashes and underscores, "+
+			"with {source}, {db} and {table}", n.template, maxTopicName)
+	}
+	lacks := func(word string) bool { return !strings.Contains(n.template, word) }
+	n.shared = lacks("{table}") || lacks("{db}") && !config.OneDatabase || lacks("{source}") && config.ManySources
+	return n, nil
+}
+
+func (n naming) fill(o origin) string {
+	return strings.NewReplacer("{source}", o.source, "{db}", o.table.DB, "{table}", o.table.Table).Replace(n.template)
+}
+
+func (n naming) topic(o origin) string { return legal(n.fill(o)) }
+
+// keysTellOrigin also holds for a name that had to be changed, since another
+// table's may change to the same.
+func (n naming) keysTellOrigin(o origin) bool {
+	return n.shared || !n.exactKeys && n.topic(o) != n.fill(o)
+}
+
+// legal makes a topic's name as Debezium does.
+func legal(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+	return name[:min(len(name), maxTopicName)]
+}
+
+// ownTopic is like legal, but keeps different names apart.
+func ownTopic(name string) string {
+	topic := legal(name)
+	if topic == name {
+		return topic
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%.200s-%x", topic, sum[:8])
+}
+
+// encoder picks each table's kind of key.
+type encoder struct {
+	format.KeyedEncoder
+	withOrigin format.KeyedEncoder
+	naming     naming
+}
+
+func (e *encoder) Table(source string, plan *row.Plan) (format.TableEncoder, error) {
+	if e.naming.keysTellOrigin(origin{source, plan.Table().Name}) {
+		return e.withOrigin.Table(source, plan)
+	}
+	return e.KeyedEncoder.Table(source, plan)
+}

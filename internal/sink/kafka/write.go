@@ -1,0 +1,103 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/sink"
+)
+
+// wireSize is at least the size of an uncompressed batch of this one record.
+func wireSize(record *kgo.Record) int {
+	const batchAndRecordFraming, headerFraming = 100, 10
+	size := batchAndRecordFraming + len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
+		size += headerFraming + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+func (p *producer) Write(ctx context.Context, records []sink.Record) error {
+	for i := range records {
+		if len(records[i].Data) == 0 {
+			continue
+		}
+		if err := p.write(ctx, &records[i]); err != nil {
+			return p.outcome(err)
+		}
+	}
+	return p.outcome(nil)
+}
+
+func (p *producer) write(ctx context.Context, event *sink.Record) error {
+	from, to, err := p.address(ctx, event)
+	if err != nil {
+		return err
+	}
+	// The client keeps a record's bytes until the brokers have them.
+	for rest := bytes.Clone(event.Data); len(rest) > 0; {
+		if rest, err = p.message.Cut(rest); err != nil {
+			return fault.Fatal("an event of %s: %w", from, err)
+		}
+		record := newRecord(to.name, &p.message)
+		switch size := wireSize(record); {
+		case size > to.maxMessage:
+			err = p.session.Reject(sink.Reject{
+				Source: from.source, Table: from.table, ID: string(p.message.ID),
+				Cause: fmt.Sprintf("its record has %d bytes, and the limit for the topic %s is %d: "+
+					"raise the topic's max.message.bytes and the sink's max-message-bytes", size, to.name, to.maxMessage),
+			})
+		case event.Control != nil && event.Control.Kind == format.Truncate:
+			err = p.broadcast(ctx, record, to.partitions)
+		default:
+			if record.Partition = to.keyless; record.Key != nil {
+				record.Partition = to.partitionOf(record)
+			}
+			err = p.send(ctx, record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// address sends changes and truncations to their table's topic. Other control
+// events share one partition of the pipeline's topic, where they keep their order.
+func (p *producer) address(ctx context.Context, event *sink.Record) (from origin, to route, err error) {
+	if event.Control == nil {
+		from = origin{event.Origin.Source, event.Origin.Table.Name}
+	} else {
+		from = origin{event.Control.Source, event.Control.Name}
+	}
+	if event.Control == nil || event.Control.Kind == format.Truncate {
+		to, err = p.routeOf(ctx, from)
+	} else {
+		to.topic, err = p.topicNamed(ctx, p.controlTopic, -1, nil)
+	}
+	return from, to, err
+}
+
+func (p *producer) broadcast(ctx context.Context, record *kgo.Record, partitions int) error {
+	for partition := range int32(partitions) {
+		clone := *record
+		clone.Partition = partition
+		if err := p.send(ctx, &clone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newRecord(topic string, m *format.Message) *kgo.Record {
+	record := &kgo.Record{Topic: topic, Key: m.Key, Value: m.Value, Headers: make([]kgo.RecordHeader, len(m.Headers))}
+	for i, header := range m.Headers {
+		record.Headers[i] = kgo.RecordHeader{Key: string(header.Name), Value: header.Value}
+	}
+	return record
+}
