@@ -1,0 +1,241 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	codes "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+const (
+	// lenientMode takes whatever a source can hold, and converts as a source does.
+	lenientMode = "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+	// strictMode also refuses a value that a user's own column would cut short.
+	strictMode = lenientMode + ",STRICT_ALL_TABLES"
+
+	// Folding reorders rows, so foreign keys hold only at a checkpoint.
+	sessionSettings = "SET SESSION foreign_key_checks = 0, sql_safe_updates = 0, lock_wait_timeout = 60, wait_timeout = 2000000"
+)
+
+var ownTables = []struct{ name, columns string }{
+	{"_braid_fence", `pipeline VARBINARY(255) PRIMARY KEY, version INT NOT NULL,
+		epoch BIGINT UNSIGNED NOT NULL, checkpoint BIGINT UNSIGNED NOT NULL`},
+	{"_braid_notes", "pipeline VARBINARY(255), name VARBINARY(64), body LONGBLOB NOT NULL, PRIMARY KEY (pipeline, name)"},
+}
+
+type conn struct {
+	Config
+	pool *sql.DB
+	// rows holds the transaction, and ddl has none.
+	rows, ddl *sql.Conn
+	server    server
+}
+
+func (d *database) Connect(ctx context.Context) (replica.Conn, error) {
+	pool, err := d.open()
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{Config: d.Config, pool: pool}
+	if err := c.connect(ctx); err != nil {
+		_ = c.Close()
+		return nil, d.URL.Explain(err)
+	}
+	return c, nil
+}
+
+func (c *conn) connect(ctx context.Context) (err error) {
+	// Under REPEATABLE READ the transaction could not use a table made after it began.
+	c.rows, err = c.session(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+		sessionSettings+", autocommit = 0, sql_mode = "+quoted(strictMode))
+	if err != nil {
+		return err
+	}
+	if c.ddl, err = c.session(ctx, sessionSettings+", autocommit = 1, sql_mode = "+quoted(lenientMode)); err != nil {
+		return err
+	}
+	if c.server, err = inspectServer(ctx, c.ddl); err != nil {
+		return err
+	}
+	// Otherwise a TIMESTAMP gets a default that the source did not have.
+	_, err = c.ddl.ExecContext(ctx, "SET SESSION explicit_defaults_for_timestamp = 1")
+	if dsn.ErrorCode(err) == codes.ER_INCORRECT_GLOBAL_LOCAL_VAR {
+		return nil
+	}
+	return err
+}
+
+func (c *conn) session(ctx context.Context, settings ...string) (*sql.Conn, error) {
+	session, err := c.pool.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, setting := range settings {
+		if _, err := session.ExecContext(ctx, setting); err != nil {
+			return session, err
+		}
+	}
+	return session, nil
+}
+
+func (c *conn) Claim(ctx context.Context, epoch uint64) (replica.Fence, error) {
+	for _, table := range ownTables {
+		if _, err := c.ddl.ExecContext(ctx, "SELECT 1 FROM "+table.name+" LIMIT 0"); err == nil {
+			continue
+		}
+		_, err := c.ddl.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table.name+" ("+table.columns+") ENGINE = InnoDB")
+		if err != nil {
+			return replica.Fence{}, explain(err)
+		}
+	}
+	for i, session := range []*sql.Conn{c.rows, c.ddl} {
+		lock := fmt.Sprint("braid:", replica.Digest(c.URL.Path, c.Pipeline), ":", i)
+		for held := false; !held; {
+			// Only a later epoch may kill, so this is read anew before each try.
+			fence, err := c.fence(ctx, c.ddl, "")
+			if err != nil || fence.Epoch > epoch || fence.Version > replica.Version {
+				return fence, err
+			}
+			if held, err = seize(ctx, session, lock); err != nil {
+				return fence, explain(err)
+			}
+		}
+	}
+	_, err := c.rows.ExecContext(ctx, "INSERT IGNORE INTO _braid_fence VALUES (?, ?, 0, 0)", c.Pipeline, replica.Version)
+	if err != nil {
+		return replica.Fence{}, explain(err)
+	}
+	// The row's lock waits out a commit that a dead process left in flight.
+	return c.fence(ctx, c.rows, " FOR UPDATE")
+}
+
+func (c *conn) fence(ctx context.Context, session *sql.Conn, lock string) (f replica.Fence, _ error) {
+	err := session.QueryRowContext(ctx, "SELECT version, epoch, checkpoint FROM _braid_fence WHERE pipeline = ?"+lock, c.Pipeline).
+		Scan(&f.Version, &f.Epoch, &f.Checkpoint)
+	if errors.Is(err, sql.ErrNoRows) {
+		return f, nil
+	}
+	return f, explain(err)
+}
+
+// seize kills the holder of a named lock, and waits a little for it. The lock
+// comes free only when the holder's statement and transaction have ended.
+func seize(ctx context.Context, session *sql.Conn, lock string) (held bool, _ error) {
+	var holder, got sql.NullInt64
+	if err := session.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?)", lock).Scan(&holder); err != nil {
+		return false, err
+	}
+	if holder.Valid {
+		_, err := session.ExecContext(ctx, "KILL CONNECTION ?", holder.Int64)
+		if err != nil && dsn.ErrorCode(err) != codes.ER_NO_SUCH_THREAD {
+			return false, err
+		}
+	}
+	err := session.QueryRowContext(ctx, "SELECT GET_LOCK(?, 1)", lock).Scan(&got)
+	return got.Int64 == 1, err
+}
+
+func (c *conn) Stamp(ctx context.Context, f replica.Fence) (bool, error) {
+	rows, err := c.exec(ctx, "UPDATE _braid_fence SET version = ?, epoch = ?, checkpoint = ? WHERE pipeline = ? AND epoch <= ?",
+		f.Version, f.Epoch, f.Checkpoint, c.Pipeline, f.Epoch)
+	return rows == 1, err
+}
+
+func (c *conn) Notes(ctx context.Context) (map[string][]byte, error) {
+	notes := map[string][]byte{}
+	return notes, eachRow(ctx, c.rows, "SELECT name, body FROM _braid_notes WHERE pipeline = "+quoted(c.Pipeline),
+		func(row []string) { notes[row[0]] = []byte(row[1]) })
+}
+
+func (c *conn) Note(ctx context.Context, name string, body []byte) (err error) {
+	if body == nil {
+		_, err = c.exec(ctx, "DELETE FROM _braid_notes WHERE pipeline = ? AND name = ?", c.Pipeline, name)
+	} else {
+		_, err = c.exec(ctx, "REPLACE INTO _braid_notes VALUES (?, ?, ?)", c.Pipeline, name, body)
+	}
+	return err
+}
+
+func (c *conn) Exec(ctx context.Context, statement string) (rows int64, _ error) {
+	if strings.HasPrefix(statement, "SELECT") {
+		err := eachRow(ctx, c.rows, statement, func([]string) { rows++ })
+		return rows, err
+	}
+	// These move values that a table holds already.
+	err := c.leniently(ctx, func() (err error) {
+		rows, err = c.exec(ctx, statement)
+		return err
+	})
+	return rows, err
+}
+
+func (c *conn) exec(ctx context.Context, statement string, args ...any) (int64, error) {
+	result, err := c.rows.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
+func (c *conn) leniently(ctx context.Context, run func() error) error {
+	if _, err := c.exec(ctx, "SET SESSION sql_mode = ?", lenientMode); err != nil {
+		return err
+	}
+	failure := run()
+	if _, err := c.exec(ctx, "SET SESSION sql_mode = ?", strictMode); err != nil {
+		return err
+	}
+	return failure
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	_, err := c.exec(ctx, "COMMIT")
+	return err
+}
+
+func (c *conn) Close() error {
+	for _, session := range []*sql.Conn{c.rows, c.ddl} {
+		if session != nil {
+			_ = session.Close() // It only goes back to the pool.
+		}
+	}
+	return c.pool.Close()
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// eachRow gives NULL as an empty string.
+func eachRow(ctx context.Context, db querier, query string, take func(row []string)) error {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return explain(err)
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	values, places := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range values {
+		places[i] = &values[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(places...); err != nil {
+			return err
+		}
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = value.String
+		}
+		take(row)
+	}
+	return explain(rows.Err())
+}

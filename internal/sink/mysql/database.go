@@ -1,0 +1,132 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+const maxNameLength = 64
+
+// Config describes the sink.
+type Config = replica.Config
+
+// New makes the sink's driver, which is a *replica.Driver.
+func New(config Config) (sink.Driver, error) {
+	if config.URL.Path == "" {
+		return nil, fault.Usage("--sink %s names no database: write it as mysql://user:password@host:3306/db", config.URL)
+	}
+	d := &database{Config: config, template: replica.Template(cmp.Or(config.Target, "{table}"))}
+	if err := d.template.Check(); err != nil {
+		return nil, err
+	}
+	return &replica.Driver{Database: d, Config: config}, nil
+}
+
+type database struct {
+	Config
+	template replica.Template
+}
+
+func (*database) Separator() string              { return separator }
+func (*database) Quote(identifier string) string { return dsn.Quote(identifier) }
+func (*database) DDLCommits() bool               { return true }
+
+func (*database) AppendField(dst []byte, c *schema.Column, plain []byte) ([]byte, replica.Trouble) {
+	return appendField(dst, c, plain)
+}
+
+func (d *database) Name(source string, table schema.Name) replica.Name {
+	return replica.Name{Table: d.template.Fill(source, table)}
+}
+
+func (*database) Check(name replica.Name, _ *replica.Layout) string {
+	switch {
+	case utf8.RuneCountInString(name.Table) > maxNameLength:
+		return fmt.Sprintf("MySQL allows a name at most %d characters", maxNameLength)
+	case strings.HasSuffix(name.Table, " "):
+		return "MySQL allows no name to end in a space"
+	}
+	return ""
+}
+
+// Converts holds, because the target runs the source's own conversion, unless
+// that took the time zone of the session in which the source ran it.
+func (*database) Converts(was, now *schema.Column) bool {
+	return (was.Type == schema.Timestamp) == (now.Type == schema.Timestamp)
+}
+
+func (d *database) open() (*sql.DB, error) {
+	return d.URL.OpenMySQL(func(c *driver.Config) {
+		c.ClientFoundRows = true
+		c.MaxAllowedPacket = 0 // Asks the server.
+	})
+}
+
+// rights are what the sink needs on its database.
+var rights = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP"}
+
+// Probe reads the account's grants, since to try them would change something.
+func (d *database) Probe(ctx context.Context) error {
+	db, err := d.open()
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var account, binlogFormat string
+	var readOnly, logs bool
+	err = db.QueryRowContext(ctx, "SELECT CURRENT_USER(), @@read_only, @@log_bin, @@binlog_format").
+		Scan(&account, &readOnly, &logs, &binlogFormat)
+	if err != nil {
+		return d.URL.Explain(err)
+	}
+	if logs && binlogFormat == "STATEMENT" {
+		return fault.Fatal("%s logs statements, which it cannot do for braid's transactions: "+
+			"run SET GLOBAL binlog_format = 'ROW' there", d.URL)
+	}
+	var grants []string
+	if err := eachRow(ctx, db, "SHOW GRANTS", func(row []string) { grants = append(grants, row[0]) }); err != nil {
+		return err
+	}
+	if missing := missingRights(grants, d.URL.Path); len(missing) > 0 {
+		at := strings.LastIndexByte(account, '@')
+		return fault.Fatal("%s lacks rights: run GRANT %s ON %s.* TO %s@%s", d.URL, strings.Join(missing, ", "),
+			dsn.Quote(d.URL.Path), dsn.Quote(account[:at]), dsn.Quote(account[at+1:]))
+	}
+	if readOnly && !slices.ContainsFunc(grants, overridesReadOnly) {
+		return fault.Fatal("%s is read-only: name the primary, or run SET GLOBAL read_only = OFF there", d.URL)
+	}
+	return nil
+}
+
+func overridesReadOnly(grant string) bool {
+	return slices.ContainsFunc([]string{"ALL PRIVILEGES ON *.*", "SUPER", "CONNECTION_ADMIN", "READ_ONLY ADMIN"},
+		func(right string) bool { return strings.Contains(grant, right) })
+}
+
+// missingRights gives a grant on a pattern the benefit of the doubt.
+func missingRights(grants []string, db string) []string {
+	missing := slices.Clone(rights)
+	for _, grant := range grants {
+		granted, rest, _ := strings.Cut(strings.TrimPrefix(grant, "GRANT "), " ON ")
+		scope, _, wide := strings.Cut(strings.ReplaceAll(rest, `\`, ""), ".* TO ")
+		if wide && (scope == "*" || strings.Contains(scope, "%") || strings.EqualFold(scope, dsn.Quote(db))) {
+			missing = slices.DeleteFunc(missing, func(right string) bool {
+				return granted == "ALL PRIVILEGES" || slices.Contains(strings.Split(granted, ", "), right)
+			})
+		}
+	}
+	return missing
+}

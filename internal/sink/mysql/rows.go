@@ -1,0 +1,208 @@
+package mysql
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	codes "github.com/go-mysql-org/go-mysql/mysql"
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+const (
+	maxStatementBytes = 512 << 10
+	// maxKeys keeps a DELETE on its index: given more, MariaDB makes a subquery
+	// of them, and MySQL may run out of memory for ranges.
+	maxKeys = 500
+	// maxInlineBytes is the longest field that stays in a statement that is too
+	// large for one packet.
+	maxInlineBytes = 1 << 10
+)
+
+func (c *conn) StatementBytes() int { return min(maxStatementBytes, c.server.maxPacket/4) }
+
+func (c *conn) Put(ctx context.Context, t *replica.Target, rows [][]byte, mode replica.PutMode) error {
+	head, tail := "INSERT INTO "+quoteName(t.Name)+" ("+replica.Names(t.Columns, dsn.Quote)+") VALUES ", ""
+	if mode.Upsert {
+		tail = upsertClause(t)
+	}
+	run := func() error {
+		if len(rows) == 1 && len(head)+len(rows[0])+len(tail) > c.server.maxPacket/2 {
+			return c.putLarge(ctx, head, rows[0], tail)
+		}
+		_, err := c.rows.ExecContext(ctx, joinStatement(head+"(", rows, "),(", ")"+tail))
+		return explainPut(err)
+	}
+	if mode.Lenient {
+		return c.leniently(ctx, run)
+	}
+	return run()
+}
+
+func joinStatement(head string, items [][]byte, between, tail string) string {
+	size := len(head) + len(tail)
+	for _, item := range items {
+		size += len(item) + len(between)
+	}
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteString(head)
+	for i, item := range items {
+		if i > 0 {
+			b.WriteString(between)
+		}
+		b.Write(item)
+	}
+	b.WriteString(tail)
+	return b.String()
+}
+
+// upsertClause guards against another unique index, on which MySQL would update
+// that other row without a word. For it the sum overflows, which is an error.
+func upsertClause(t *replica.Target) string {
+	same := replica.Join(t.Key, " AND ", func(_ int, f replica.Field) string {
+		return fmt.Sprintf("%s <=> VALUES(%[1]s)", dsn.Quote(f.Name))
+	})
+	// Assignments run in order, so the guard comes before any to the key.
+	guarded := t.Key[0]
+	if guarded.Generated {
+		guarded = t.Columns[0]
+	}
+	guard := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(~0 + (NOT (%s)), VALUES(%[1]s), %[1]s), ", dsn.Quote(guarded.Name), same)
+	return guard + replica.Join(t.Columns, ", ", func(_ int, f replica.Field) string {
+		return fmt.Sprintf("%s = VALUES(%[1]s)", dsn.Quote(f.Name))
+	})
+}
+
+func explainPut(err error) error {
+	if dsn.ErrorCode(err) == codes.ER_DATA_OUT_OF_RANGE {
+		return &replica.Refusal{Cause: "a number is out of range (MySQL error 1690)", Conflict: true}
+	}
+	return explain(err)
+}
+
+// putLarge sends long values apart from their statement, so that each may take up
+// a whole max_allowed_packet.
+func (c *conn) putLarge(ctx context.Context, head string, row []byte, tail string) error {
+	fields := splitFields(row)
+	var args []any
+	for i, field := range fields {
+		if len(field) > maxInlineBytes {
+			fields[i], args = []byte("?"), append(args, unquote(field))
+		}
+	}
+	return c.execLarge(ctx, joinStatement(head+"(", fields, ",", ")"+tail), args)
+}
+
+func (c *conn) execLarge(ctx context.Context, statement string, args []any) error {
+	tooLarge := &replica.Refusal{Cause: fmt.Sprintf("a value is larger than the sink's max_allowed_packet of %d bytes", c.server.maxPacket)}
+	for _, arg := range args {
+		if value, _ := arg.([]byte); len(value) > c.server.maxPacket {
+			return tooLarge
+		}
+	}
+	prepared, err := c.rows.PrepareContext(ctx, statement)
+	if err == nil {
+		defer prepared.Close()
+		_, err = prepared.ExecContext(ctx, args...)
+	}
+	if errors.Is(err, driver.ErrPktTooLarge) {
+		return tooLarge
+	}
+	return explainPut(err)
+}
+
+// Delete may have deleted some of the rows when it is refused, which does no harm
+// to a caller that tries them again.
+func (c *conn) Delete(ctx context.Context, t *replica.Target, keys [][]byte) error {
+	head := "DELETE FROM " + quoteName(t.Name) + " WHERE "
+	for chunk := range slices.Chunk(keys, maxKeys) {
+		if _, err := c.exec(ctx, head+keyCondition(t.Key, chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keyCondition(key []replica.Field, keys [][]byte) string {
+	if len(key) == 1 {
+		return joinStatement(dsn.Quote(key[0].Name)+" IN (", keys, ",", ")")
+	}
+	// Compared as rows, literals would not take on their columns' collations.
+	return replica.Join(keys, " OR ", func(_ int, k []byte) string {
+		return replica.Join(splitFields(k), " AND ", func(i int, field []byte) string {
+			return dsn.Quote(key[i].Name) + " = " + string(field)
+		})
+	})
+}
+
+func (c *conn) DeleteEqual(ctx context.Context, t *replica.Target, rows [][]byte, counts []int) error {
+	if _, err := c.exec(ctx, "SAVEPOINT braid"); err != nil {
+		return err
+	}
+	for i, row := range rows {
+		var args []any
+		condition := replica.Join(splitFields(row), " AND ", func(i int, field []byte) string {
+			if len(field) > maxInlineBytes && len(row) > c.StatementBytes() {
+				args = append(args, unquote(field))
+				return equalToLarge(t.Columns[i])
+			}
+			return equal(t.Columns[i], field)
+		})
+		statement := fmt.Sprintf("DELETE FROM %s WHERE %s LIMIT %d", quoteName(t.Name), condition, counts[i])
+		var err error
+		if args == nil {
+			_, err = c.exec(ctx, statement)
+		} else {
+			err = c.execLarge(ctx, statement, args)
+		}
+		if _, refused := errors.AsType[*replica.Refusal](err); refused {
+			if _, err := c.exec(ctx, "ROLLBACK TO braid"); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// equal tells apart what a collation takes as equal. Its first test is the one
+// that can use an index.
+func equal(f replica.Field, field []byte) string {
+	name, value := dsn.Quote(f.Name), string(field)
+	switch class := replica.ClassOf(f.Source.Type); {
+	case bytes.Equal(field, []byte("NULL")):
+		return name + " IS NULL"
+	case f.Base == string(schema.JSON):
+		return name + " = CAST(" + value + " AS JSON)"
+	case class == replica.Geometry, class == replica.Vector:
+		return "CAST(" + name + " AS BINARY) = " + value
+	case class == replica.Text:
+		return fmt.Sprintf("%s = %s AND CAST(CONVERT(%[1]s USING utf8mb4) AS BINARY) = CAST(%[2]s AS BINARY)", name, value)
+	default:
+		return name + " = " + value
+	}
+}
+
+func equalToLarge(f replica.Field) string {
+	name := dsn.Quote(f.Name)
+	switch class := replica.ClassOf(f.Source.Type); {
+	case f.Base == string(schema.JSON):
+		return name + " = CAST(? AS JSON)"
+	case class == replica.Text, class == replica.JSON:
+		return "SHA2(CONVERT(" + name + " USING utf8mb4), 256) = SHA2(?, 256)"
+	default:
+		return "SHA2(" + name + ", 256) = SHA2(?, 256)"
+	}
+}
+
+func quoteName(name replica.Name) string { return name.Quoted(dsn.Quote) }

@@ -1,0 +1,178 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+// server is what a target can do. It need not be the source's kind or version.
+type server struct {
+	mariaDB    bool
+	major      int
+	maxPacket  int
+	foldsNames bool
+	collations map[string]bool
+}
+
+func inspectServer(ctx context.Context, session *sql.Conn) (server, error) {
+	s := server{collations: map[string]bool{}}
+	var version string
+	err := session.QueryRowContext(ctx, "SELECT VERSION(), @@max_allowed_packet, @@lower_case_table_names > 0").
+		Scan(&version, &s.maxPacket, &s.foldsNames)
+	if err != nil {
+		return s, err
+	}
+	s.mariaDB = strings.Contains(version, "MariaDB")
+	if _, err := fmt.Sscanf(version, "%d", &s.major); err != nil {
+		return s, fmt.Errorf("the sink's version %q is not a number: %w", version, err)
+	}
+	query := "SELECT COLLATION_NAME FROM information_schema.COLLATIONS"
+	if s.mariaDB {
+		// Only here are the uca1400 collations listed under their full names.
+		_ = eachRow(ctx, session, "SELECT FULL_COLLATION_NAME FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY",
+			func(row []string) { s.collations[row[0]] = true })
+	}
+	return s, eachRow(ctx, session, query, func(row []string) { s.collations[row[0]] = true })
+}
+
+// definition is a column's name, type and default.
+func (s server) definition(l *replica.Layout, i int) string {
+	c := &l.Columns[i]
+	text := dsn.Quote(c.Name) + " " + s.typeOf(c)
+	if c.Collation != "" && replica.ClassOf(c.Type) == replica.Text {
+		text += " COLLATE " + s.collation(c.Collation, l.InKey(i))
+	}
+	if c.Nullable {
+		text += " NULL"
+	} else {
+		text += " NOT NULL"
+	}
+	value := replica.Fill(c)
+	// Text in place of MariaDB's own types would be filled with ''.
+	if value == nil || c.Default == nil && replica.ClassOf(c.Type) != replica.Address {
+		return text
+	}
+	literal, _ := appendField(nil, c, value)
+	switch {
+	case !isLarge(c):
+		return text + " DEFAULT " + string(literal)
+	case s.major >= 8:
+		return text + " DEFAULT (" + string(literal) + ")"
+	default:
+		return text
+	}
+}
+
+func (s server) typeOf(c *schema.Column) string {
+	name := string(c.Type)
+	switch c.Type {
+	case schema.Char, schema.VarChar, schema.Binary, schema.VarBinary, schema.Bit:
+		return fmt.Sprintf("%s(%d)", name, c.Length)
+	case schema.Decimal, schema.Float, schema.Double:
+		if c.Length > 0 {
+			name = fmt.Sprintf("%s(%d,%d)", name, c.Length, c.Scale)
+		}
+	case schema.DateTime, schema.Timestamp, schema.Time:
+		return fmt.Sprintf("%s(%d)", name, c.Scale)
+	case schema.Enum, schema.Set:
+		return name + "(" + replica.Join(c.Labels, ",", func(_ int, label string) string { return quoted(label) }) + ")"
+	case schema.Year:
+		return name
+	case schema.Vector:
+		if s.mariaDB || s.major < 9 {
+			return string(schema.Blob)
+		}
+		return fmt.Sprintf("%s(%d)", name, c.Length)
+	case schema.UUID, schema.Inet4, schema.Inet6:
+		if !s.mariaDB {
+			return "varchar(45) COLLATE ascii_general_ci"
+		}
+	default:
+	}
+	if c.Unsigned {
+		return name + " unsigned"
+	}
+	return name
+}
+
+// collation is the source's, if the target has it. Otherwise a key gets one under
+// which no two of the source's keys are equal.
+func (s server) collation(name string, inKey bool) string {
+	choices := []string{name, strings.Replace(name, "utf8mb3_", "utf8_", 1)}
+	if inKey {
+		choices = append(choices, "utf8mb4_0900_bin", "utf8mb4_nopad_bin")
+	} else if strings.HasSuffix(name, "_ci") {
+		choices = append(choices, "utf8mb4_unicode_520_ci")
+	}
+	if i := slices.IndexFunc(choices, func(choice string) bool { return s.collations[choice] }); i >= 0 {
+		return choices[i]
+	}
+	return "utf8mb4_bin"
+}
+
+// isLarge reports whether the column is kept apart from its row, so that it takes
+// no plain default, and an index only on a prefix.
+func isLarge(c *schema.Column) bool {
+	return strings.HasSuffix(string(c.Type), "text") || strings.HasSuffix(string(c.Type), "blob") || !isIndexable(c)
+}
+
+func isIndexable(c *schema.Column) bool {
+	class := replica.ClassOf(c.Type)
+	return class != replica.JSON && class != replica.Vector && class != replica.Geometry
+}
+
+const (
+	helperColumns = 6
+	// helperPrefix characters of each of those fit in InnoDB's longest key.
+	helperPrefix = 100
+)
+
+// keyClause defines the primary key, or else an index by which a row is found
+// with no scan of the table. It is empty if no column allows one.
+func keyClause(l *replica.Layout, unique bool) string {
+	if unique {
+		return "PRIMARY KEY (" + replica.Join(l.Key, ", ", func(_ int, part replica.KeyPart) string {
+			return indexPart(l.Columns[part.Column].Name, part.Prefix)
+		}) + ")"
+	}
+	var parts []string
+	for i := range l.Columns {
+		c := &l.Columns[i]
+		if len(parts) < helperColumns && (len(l.Key) == 0 || l.InKey(i)) && isIndexable(c) && (c.Length > 0 || !hasLength(c)) {
+			parts = append(parts, indexPart(c.Name, helperPrefixOf(c)))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "KEY " + replica.HelperIndex + " (" + strings.Join(parts, ", ") + ")"
+}
+
+func hasLength(c *schema.Column) bool {
+	return slices.Contains([]schema.Type{schema.Char, schema.VarChar, schema.Binary, schema.VarBinary}, c.Type)
+}
+
+func helperPrefixOf(c *schema.Column) int {
+	switch {
+	case c.Type == schema.TinyText:
+		return 255 / 4
+	case isLarge(c), hasLength(c) && c.Length > helperPrefix:
+		return helperPrefix
+	default:
+		return 0
+	}
+}
+
+func indexPart(column string, prefix int) string {
+	if prefix == 0 {
+		return dsn.Quote(column)
+	}
+	return fmt.Sprintf("%s(%d)", dsn.Quote(column), prefix)
+}

@@ -1,0 +1,179 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/zeebo/xxh3"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+const (
+	lockPoll     = 20 * time.Millisecond
+	closeTimeout = time.Second
+)
+
+const createOwnTables = `
+	SELECT pg_advisory_xact_lock(hashtext('_braid_fence'));
+	CREATE TABLE IF NOT EXISTS _braid_fence (
+		pipeline text PRIMARY KEY, version integer NOT NULL, epoch bigint NOT NULL, checkpoint bigint NOT NULL);
+	CREATE TABLE IF NOT EXISTS _braid_notes (pipeline text, name text, body text NOT NULL, PRIMARY KEY (pipeline, name))`
+
+type conn struct {
+	pipeline string
+	session  *pgx.Conn
+}
+
+func (d *database) Connect(ctx context.Context) (replica.Conn, error) {
+	session, err := d.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{pipeline: d.Pipeline, session: session}, nil
+}
+
+// begin opens the transaction only when a statement needs it, so that an idle sink
+// does not hold back VACUUM.
+func (c *conn) begin(ctx context.Context) error {
+	if c.session.PgConn().TxStatus() != 'I' {
+		return nil
+	}
+	_, err := c.session.Exec(ctx, "BEGIN; SET CONSTRAINTS ALL DEFERRED")
+	return err
+}
+
+func (c *conn) exec(ctx context.Context, statement string, args ...any) (int64, error) {
+	if err := c.begin(ctx); err != nil {
+		return 0, err
+	}
+	tag, err := c.session.Exec(ctx, statement, args...)
+	return tag.RowsAffected(), explain(err)
+}
+
+// attempt undoes what run did if it fails, and leaves the transaction usable.
+func (c *conn) attempt(ctx context.Context, run func() error) error {
+	if _, err := c.exec(ctx, "SAVEPOINT braid"); err != nil {
+		return err
+	}
+	failure, end := run(), "RELEASE braid"
+	if _, refused := errors.AsType[*replica.Refusal](failure); refused {
+		end = "ROLLBACK TO braid; " + end
+	} else if failure != nil {
+		return failure
+	}
+	if _, err := c.exec(ctx, end); err != nil {
+		return err
+	}
+	return failure
+}
+
+func (c *conn) Claim(ctx context.Context, epoch uint64) (replica.Fence, error) {
+	var exist bool
+	err := c.session.QueryRow(ctx, "SELECT to_regclass('_braid_fence') IS NOT NULL").Scan(&exist)
+	if err == nil && !exist {
+		_, err = c.session.Exec(ctx, createOwnTables)
+	}
+	for held := false; err == nil && !held; {
+		// Only a later epoch may terminate, so this is read anew before each try.
+		fence, readErr := c.fence(ctx, "")
+		if readErr != nil || fence.Epoch > epoch || fence.Version > replica.Version {
+			return fence, readErr
+		}
+		held, err = c.seize(ctx)
+	}
+	if err == nil {
+		_, err = c.exec(ctx, "INSERT INTO _braid_fence VALUES ($1, $2, 0, 0) ON CONFLICT DO NOTHING", c.pipeline, replica.Version)
+	}
+	if err != nil {
+		return replica.Fence{}, explain(err)
+	}
+	// The row's lock waits out a commit that a dead process left in flight.
+	return c.fence(ctx, " FOR UPDATE")
+}
+
+func (c *conn) fence(ctx context.Context, lock string) (f replica.Fence, _ error) {
+	err := c.session.QueryRow(ctx, "SELECT version, epoch, checkpoint FROM _braid_fence WHERE pipeline = $1"+lock, c.pipeline).
+		Scan(&f.Version, &f.Epoch, &f.Checkpoint)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return f, nil
+	}
+	return f, explain(err)
+}
+
+// seize takes the pipeline's advisory lock, or else terminates its holder and
+// waits a little.
+func (c *conn) seize(ctx context.Context) (held bool, _ error) {
+	key := int64(xxh3.HashString("braid sink "+c.pipeline) >> 1)
+	if err := c.session.QueryRow(ctx, "SELECT pg_try_advisory_lock($1::bigint)", key).Scan(&held); err != nil || held {
+		return held, err
+	}
+	_, err := c.session.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_locks
+		WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1::bigint
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, key)
+	if err != nil {
+		return false, err
+	}
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-time.After(lockPoll):
+		return false, nil
+	}
+}
+
+func (c *conn) Stamp(ctx context.Context, f replica.Fence) (bool, error) {
+	rows, err := c.exec(ctx, "UPDATE _braid_fence SET version = $1, epoch = $2, checkpoint = $3 WHERE pipeline = $4 AND epoch <= $2",
+		f.Version, f.Epoch, f.Checkpoint, c.pipeline)
+	return rows == 1, err
+}
+
+func (c *conn) Notes(ctx context.Context) (map[string][]byte, error) {
+	notes := map[string][]byte{}
+	var name, body string
+	return notes, c.eachRow(ctx, []any{&name, &body}, func() { notes[name] = []byte(body) },
+		"SELECT name, body FROM _braid_notes WHERE pipeline = $1", c.pipeline)
+}
+
+func (c *conn) eachRow(ctx context.Context, places []any, take func(), query string, args ...any) error {
+	rows, _ := c.session.Query(ctx, query, args...) // The rows hold the error too.
+	_, err := pgx.ForEachRow(rows, places, func() error { take(); return nil })
+	return explain(err)
+}
+
+func (c *conn) Note(ctx context.Context, name string, body []byte) (err error) {
+	if body == nil {
+		_, err = c.exec(ctx, "DELETE FROM _braid_notes WHERE pipeline = $1 AND name = $2", c.pipeline, name)
+	} else {
+		_, err = c.exec(ctx, "INSERT INTO _braid_notes VALUES ($1, $2, $3) ON CONFLICT (pipeline, name) DO UPDATE SET body = $3",
+			c.pipeline, name, string(body))
+	}
+	return err
+}
+
+func (c *conn) Exec(ctx context.Context, statement string) (int64, error) {
+	return c.exec(ctx, statement)
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	if c.session.PgConn().TxStatus() == 'I' {
+		return nil
+	}
+	tag, err := c.session.Exec(ctx, "COMMIT")
+	if refusal, refused := errors.AsType[*replica.Refusal](explain(err)); refused {
+		return fault.NeedsPerson("a deferred constraint of the sink refuses the source's rows: %s: drop that constraint", refusal.Cause)
+	}
+	if err == nil && tag.String() != "COMMIT" {
+		return pgx.ErrTxCommitRollback
+	}
+	return explain(err)
+}
+
+func (c *conn) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	return c.session.Close(ctx)
+}

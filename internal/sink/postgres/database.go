@@ -1,0 +1,144 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+// maxNameBytes is where PostgreSQL would cut a name short without an error.
+const maxNameBytes = 63
+
+var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+
+// Config describes the sink.
+type Config = replica.Config
+
+// New makes the sink's driver, which is a *replica.Driver.
+func New(config Config) (sink.Driver, error) {
+	if config.URL.Path == "" {
+		return nil, fault.Usage("--sink %s names no database: write it as postgres://user:password@host:5432/db", config.URL)
+	}
+	template := cmp.Or(config.Target, "{db}.{table}")
+	if err := replica.Template(template).Check(); err != nil {
+		return nil, err
+	}
+	d := &database{Config: config, table: replica.Template(template)}
+	if schema, table, found := strings.Cut(template, "."); found {
+		d.schema, d.table = replica.Template(schema), replica.Template(table)
+	}
+	return &replica.Driver{Database: d, Config: config}, nil
+}
+
+type database struct {
+	Config
+	schema, table replica.Template
+}
+
+func (*database) Separator() string              { return "\t" }
+func (*database) Quote(identifier string) string { return quote(identifier) }
+func (*database) DDLCommits() bool               { return false }
+
+func (*database) AppendField(dst []byte, c *schema.Column, plain []byte) ([]byte, replica.Trouble) {
+	return appendField(dst, c, plain)
+}
+
+func (*database) Converts(was, now *schema.Column) bool { return conversion("x", was, now) != "" }
+
+func (d *database) Name(source string, table schema.Name) replica.Name {
+	return replica.Name{Schema: d.schema.Fill(source, table), Table: d.table.Fill(source, table)}
+}
+
+func (*database) Check(name replica.Name, layout *replica.Layout) string {
+	names := []string{name.Schema, name.Table}
+	for _, column := range layout.Columns {
+		if slices.Contains(systemColumns, column.Name) {
+			return "PostgreSQL keeps the column name " + column.Name + " for itself"
+		}
+		names = append(names, column.Name)
+	}
+	if i := slices.IndexFunc(names, func(n string) bool { return len(n) > maxNameBytes }); i >= 0 {
+		return fmt.Sprintf("the name %s is longer than the %d bytes that PostgreSQL allows", names[i], maxNameBytes)
+	}
+	if strings.HasPrefix(name.Schema, "pg_") || name.Schema == "information_schema" {
+		return "PostgreSQL keeps that schema name for itself"
+	}
+	return ""
+}
+
+func (d *database) dial(ctx context.Context) (*pgx.Conn, error) {
+	config, err := d.URL.PostgresConfig()
+	if err != nil {
+		return nil, err
+	}
+	// Tables change their types under any statement that was kept prepared.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	for name, value := range map[string]string{
+		"DateStyle": "ISO", "IntervalStyle": "postgres", "bytea_output": "hex", "extra_float_digits": "3", "jit": "off",
+		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "lock_timeout": "60s",
+		"default_transaction_isolation": "read committed",
+		// A commit that a crash could undo would leave the state ahead of the rows.
+		"synchronous_commit": "on",
+	} {
+		config.RuntimeParams[name] = value
+	}
+	session, err := pgx.ConnectConfig(ctx, config)
+	return session, d.URL.ExplainPostgres(err)
+}
+
+func (d *database) Probe(ctx context.Context) error {
+	session, err := d.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close(ctx)
+	var user, home, encoding string
+	var readOnly, makesTables, makesSchemas bool
+	err = session.QueryRow(ctx, `SELECT current_user::text, coalesce(current_schema(), 'public')::text,
+		current_setting('server_encoding'), current_setting('transaction_read_only')::bool,
+		coalesce(has_schema_privilege(current_schema(), 'CREATE'), false), has_database_privilege(current_database(), 'CREATE')`).
+		Scan(&user, &home, &encoding, &readOnly, &makesTables, &makesSchemas)
+	switch {
+	case err != nil:
+		return explain(err)
+	case readOnly:
+		return fault.Fatal("%s is read-only: name the primary", d.URL)
+	case encoding != "UTF8" && encoding != "SQL_ASCII":
+		return fault.Fatal("%s has the encoding %s, which cannot hold all text: name a database made with ENCODING 'UTF8'", d.URL, encoding)
+	}
+	var grants []string
+	if !makesTables {
+		grants = append(grants, fmt.Sprintf("GRANT USAGE, CREATE ON SCHEMA %s TO %s", quote(home), quote(user)))
+	}
+	if !makesSchemas && d.schema != "" && !d.hasSchemas(ctx, session) {
+		grants = append(grants, fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s", quote(d.URL.Path), quote(user)))
+	}
+	if len(grants) > 0 {
+		return fault.Fatal("%s lacks rights: run %s", d.URL, strings.Join(grants, "; "))
+	}
+	return nil
+}
+
+// hasSchemas reports whether someone has made a schema for the account that the
+// template may mean, in which case it need not make any.
+func (d *database) hasSchemas(ctx context.Context, session *pgx.Conn) (found bool) {
+	err := session.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE has_schema_privilege(oid, 'CREATE')
+		AND (nspname = $1 OR nspname LIKE $1 AND nspname <> current_schema() AND nspname NOT LIKE 'pg\_%'))`,
+		d.schema.Fill("%", schema.Name{DB: "%", Table: "%"})).Scan(&found)
+	return err == nil && found
+}
+
+func quote(identifier string) string { return pgx.Identifier{identifier}.Sanitize() }
+
+func quoteName(name replica.Name) string { return name.Quoted(quote) }
+
+func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -1,0 +1,92 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+const (
+	maxStatementBytes = 4 << 20
+	// maxRowBytes is the most that the server takes in one line or message.
+	maxRowBytes = 1<<30 - 1<<20
+)
+
+func (*conn) StatementBytes() int { return maxStatementBytes }
+
+func (c *conn) Put(ctx context.Context, t *replica.Target, rows [][]byte, mode replica.PutMode) error {
+	if len(rows[0]) > maxRowBytes {
+		return &replica.Refusal{Cause: "the row is larger, as text, than the 1 GB that PostgreSQL takes"}
+	}
+	into := quoteName(t.Name) + " (" + replica.Names(t.Columns, quote) + ")"
+	if mode.Upsert {
+		updates := replica.Join(t.Columns, ", ", func(_ int, f replica.Field) string {
+			return quote(f.Name) + " = EXCLUDED." + quote(f.Name)
+		})
+		return c.withRows(ctx, rows, len(t.Columns), fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s ON CONFLICT (%s) DO UPDATE SET %s",
+			into, casts(t.Columns, baseType), given(len(t.Columns)), replica.Names(t.Key, quote), updates))
+	}
+	lines, newline := make(net.Buffers, 0, 2*len(rows)), []byte{'\n'}
+	for _, row := range rows {
+		lines = append(lines, row, newline)
+	}
+	return c.attempt(ctx, func() error {
+		_, err := c.session.PgConn().CopyFrom(ctx, &lines, "COPY "+into+" FROM STDIN")
+		return explain(err)
+	})
+}
+
+func (c *conn) Delete(ctx context.Context, t *replica.Target, keys [][]byte) error {
+	return c.withRows(ctx, keys, len(t.Key), fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE (%s) = (%s)",
+		quoteName(t.Name), given(len(t.Key)), qualified(t.Key), casts(t.Key, baseType)))
+}
+
+// DeleteEqual reads the table once for all the rows. They are compared as text,
+// which every type has and a hash join can use, and which tells NULL from all else.
+func (c *conn) DeleteEqual(ctx context.Context, t *replica.Target, rows [][]byte, counts []int) error {
+	lines := make([][]byte, len(rows))
+	for i, row := range rows {
+		lines[i] = strconv.AppendInt(append(row[:len(row):len(row)], '\t'), int64(counts[i]), 10)
+	}
+	last := len(t.Columns)
+	return c.withRows(ctx, lines, last+1, fmt.Sprintf(`
+		WITH gone AS (SELECT ROW(%s)::text AS image, sum(given.c%d::bigint) AS copies FROM %s GROUP BY 1),
+		found AS (SELECT t.tableoid AS part, t.ctid AS place, gone.copies, row_number() OVER (PARTITION BY gone.image) AS n
+			FROM %s AS t JOIN gone ON ROW(%s)::text = gone.image)
+		DELETE FROM %[4]s AS t USING found WHERE t.ctid = found.place AND t.tableoid = found.part AND found.n <= found.copies`,
+		casts(t.Columns, fullType), last, given(last+1), quoteName(t.Name), qualified(t.Columns)))
+}
+
+// withRows runs a statement that selects the lines from given.
+func (c *conn) withRows(ctx context.Context, lines [][]byte, columns int, statement string) error {
+	return c.attempt(ctx, func() error {
+		formats := []int16{pgx.BinaryFormatCode}
+		_, err := c.session.PgConn().ExecParams(ctx, statement, arrays(lines, columns), nil, formats, nil).Close()
+		return explain(err)
+	})
+}
+
+// given is a table of text columns c0, c1 and so on, made of the parameters.
+func given(columns int) string {
+	each := make([]struct{}, columns)
+	return "unnest(" + replica.Join(each, ", ", func(i int, _ struct{}) string { return fmt.Sprintf("$%d::text[]", i+1) }) +
+		") AS given (" + replica.Join(each, ", ", func(i int, _ struct{}) string { return fmt.Sprint("c", i) }) + ")"
+}
+
+// baseType leaves it to the assignment to refuse a long value, which a cast to
+// the full type would cut short.
+func baseType(f replica.Field) string { return f.Base }
+func fullType(f replica.Field) string { return f.Type }
+
+func casts(fields []replica.Field, typeOf func(replica.Field) string) string {
+	return replica.Join(fields, ", ", func(i int, f replica.Field) string { return fmt.Sprintf("given.c%d::%s", i, typeOf(f)) })
+}
+
+func qualified(fields []replica.Field) string {
+	return replica.Join(fields, ", ", func(_ int, f replica.Field) string { return "t." + quote(f.Name) })
+}

@@ -1,0 +1,202 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+)
+
+func (*conn) Fold(name replica.Name) replica.Name { return name }
+
+func (c *conn) Inspect(ctx context.Context, name replica.Name) (*replica.Shape, error) {
+	shape := &replica.Shape{}
+	var live replica.Live
+	err := c.eachRow(ctx, []any{&live.Name, &live.Type, &live.Base, &live.Generated},
+		func() { shape.Columns = append(shape.Columns, live) }, `
+		SELECT attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1), attgenerated <> ''
+		FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+		WHERE attrelid = to_regclass($1) AND relkind IN ('r', 'p') AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, quoteName(name))
+	if err != nil || len(shape.Columns) == 0 {
+		return nil, err
+	}
+	var index replica.Index
+	return shape, c.eachRow(ctx, []any{&index.Name, &index.Primary, &index.Unique, &index.Columns}, func() {
+		index.Columns = slices.Clone(index.Columns)
+		shape.Indexes = append(shape.Indexes, index)
+	}, `SELECT relname::text, indisprimary, indisunique AND indimmediate, ARRAY(SELECT attname::text FROM pg_attribute
+			WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
+		FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+		WHERE indrelid = to_regclass($1) AND indisvalid AND indpred IS NULL AND indexprs IS NULL`, quoteName(name))
+}
+
+// Create leaves out NOT NULL, since a zero date becomes NULL, and defaults, since
+// every row is written whole.
+func (c *conn) Create(ctx context.Context, name replica.Name, l *replica.Layout) error {
+	if err := c.createSchema(ctx, name.Schema); err != nil {
+		return err
+	}
+	columns := replica.Join(l.Columns, ", ", func(_ int, column schema.Column) string {
+		return quote(column.Name) + " " + typeOf(&column)
+	})
+	return c.runDDL(ctx, append([]string{"CREATE TABLE " + quoteName(name) + " (" + columns + ")"},
+		addKey(name, l, l.HasPrimaryKey(), &replica.Shape{})...)...)
+}
+
+// createSchema looks first, because even IF NOT EXISTS takes the right to create.
+func (c *conn) createSchema(ctx context.Context, name string) error {
+	found, err := c.exec(ctx, "SELECT FROM pg_namespace WHERE nspname = $1", name)
+	if err != nil || found > 0 || name == "" {
+		return err
+	}
+	return c.runDDL(ctx, "CREATE SCHEMA "+quote(name))
+}
+
+// addKey gives indexes names that no source table can come to need.
+func addKey(name replica.Name, l *replica.Layout, unique bool, shape *replica.Shape) []string {
+	columns := replica.Join(l.Key, ", ", func(_ int, part replica.KeyPart) string {
+		column := l.Columns[part.Column].Name
+		if live := shape.Column(column); live != nil {
+			column = live.Name
+		}
+		return quote(column)
+	})
+	id := strings.ToLower(rand.Text()[:12])
+	switch {
+	case unique:
+		return []string{fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT _braid_pkey_%s PRIMARY KEY (%s)", quoteName(name), id, columns)}
+	case l.LongKey:
+		// A B-tree takes no long value.
+		return []string{fmt.Sprintf("CREATE INDEX %s_%s ON %s USING hash (%s)",
+			replica.HelperIndex, id, quoteName(name), quote(l.Columns[l.Key[0].Column].Name))}
+	case len(l.Key) > 0:
+		return []string{fmt.Sprintf("CREATE INDEX %s_%s ON %s (%s)", replica.HelperIndex, id, quoteName(name), columns)}
+	default:
+		return nil
+	}
+}
+
+func (c *conn) CreateSide(ctx context.Context, side *replica.Target) error {
+	columns := replica.Join(side.Columns, ", ", func(_ int, f replica.Field) string { return quote(f.Name) + " " + f.Type })
+	// It needs no index: it is only ever joined whole.
+	return c.runDDL(ctx, "CREATE TABLE "+quoteName(side.Name)+" ("+columns+")")
+}
+
+func (c *conn) Alter(ctx context.Context, e *replica.Edit) error {
+	alter := "ALTER TABLE " + quoteName(e.Table) + " "
+	var statements []string
+	for _, index := range e.DropIndexes {
+		if !index.Primary {
+			statements = append(statements, "DROP INDEX "+quoteName(replica.Name{Schema: e.Table.Schema, Table: index.Name}))
+			continue
+		}
+		statements = append(statements, alter+"DROP CONSTRAINT "+quote(index.Name))
+		for _, column := range index.Columns {
+			statements = append(statements, alter+"ALTER COLUMN "+quote(column)+" DROP NOT NULL")
+		}
+	}
+	for _, column := range e.Drop {
+		statements = append(statements, alter+"DROP COLUMN "+quote(column))
+	}
+	for _, column := range e.Columns {
+		statements = append(statements, editColumn(e.Table, column, &e.Layout.Columns[column.At])...)
+	}
+	return c.attempt(ctx, func() error {
+		if err := c.runDDL(ctx, statements...); err != nil || !e.AddKey {
+			return err
+		}
+		return c.rekey(ctx, e)
+	})
+}
+
+func (c *conn) rekey(ctx context.Context, e *replica.Edit) error {
+	shape, err := c.Inspect(ctx, e.Table)
+	if err != nil {
+		return err
+	}
+	err = c.runDDL(ctx, addKey(e.Table, e.Layout, e.Unique, shape)...)
+	// A NULL stands in a key's way as much as a duplicate does.
+	if refusal, refused := errors.AsType[*replica.Refusal](err); refused {
+		refusal.Conflict = true
+	}
+	return err
+}
+
+func editColumn(table replica.Name, e replica.ColumnEdit, now *schema.Column) (statements []string) {
+	alter, name := "ALTER TABLE "+quoteName(table)+" ", quote(now.Name)
+	if e.Live == nil {
+		return []string{
+			alter + "ADD COLUMN " + name + " " + typeOf(now) + " DEFAULT " + literal(now, replica.Fill(now)),
+			alter + "ALTER COLUMN " + name + " DROP DEFAULT",
+		}
+	}
+	if e.Was.Name == now.Name {
+		name = quote(e.Live.Name)
+	} else if e.Live.Name != now.Name {
+		statements = append(statements, alter+"RENAME COLUMN "+quote(e.Live.Name)+" TO "+name)
+	}
+	// Values that cannot be converted are a gap, after which a copy brings them.
+	value := cmp.Or(conversion(name, e.Was, now), "NULL")
+	update := "UPDATE " + quoteName(table) + " SET " + name + " = "
+	switch {
+	case typeOf(e.Was) != typeOf(now) && onlyGrows(e.Was, now):
+		statements = append(statements, alter+"ALTER COLUMN "+name+" TYPE "+typeOf(now))
+	case typeOf(e.Was) != typeOf(now):
+		statements = append(statements, alter+"ALTER COLUMN "+name+" TYPE "+typeOf(now)+" USING "+value)
+	case value != name && value != "NULL":
+		statements = append(statements, update+value+" WHERE "+name+" <> "+value)
+	}
+	if e.Was.Nullable && !now.Nullable {
+		zero := replica.Zero(now)
+		if now.Type == schema.Enum {
+			zero = []byte{}
+		}
+		statements = append(statements, update+literal(now, zero)+" WHERE "+name+" IS NULL")
+	}
+	return statements
+}
+
+// onlyGrows reports whether a VARCHAR gets longer, which takes no rewrite.
+func onlyGrows(was, now *schema.Column) bool {
+	return was.Type == schema.VarChar && now.Type == schema.VarChar && now.Length >= was.Length
+}
+
+func (c *conn) Rename(ctx context.Context, from, to replica.Name) error {
+	if from.Schema == to.Schema {
+		return c.runDDL(ctx, "ALTER TABLE "+quoteName(from)+" RENAME TO "+quote(to.Table))
+	}
+	if err := c.createSchema(ctx, to.Schema); err != nil {
+		return err
+	}
+	// Either name may be taken in the other schema.
+	const moving = "_braid_moving"
+	return c.runDDL(ctx,
+		"ALTER TABLE "+quoteName(from)+" RENAME TO "+moving,
+		"ALTER TABLE "+quote(from.Schema)+"."+moving+" SET SCHEMA "+quote(to.Schema),
+		"ALTER TABLE "+quote(to.Schema)+"."+moving+" RENAME TO "+quote(to.Table))
+}
+
+func (c *conn) Drop(ctx context.Context, name replica.Name) error {
+	return c.runDDL(ctx, "DROP TABLE IF EXISTS "+quoteName(name))
+}
+
+func (c *conn) Sides(ctx context.Context, prefix string) (names []replica.Name, _ error) {
+	var name replica.Name
+	err := c.eachRow(ctx, []any{&name.Table}, func() { names = append(names, name) },
+		"SELECT relname::text FROM pg_class WHERE relkind = 'r' AND starts_with(relname, $1) AND pg_table_is_visible(oid)", prefix)
+	return names, err
+}
+
+func (c *conn) runDDL(ctx context.Context, statements ...string) error {
+	if err := c.begin(ctx); err != nil {
+		return err
+	}
+	_, err := c.session.PgConn().Exec(ctx, strings.Join(statements, "; ")).ReadAll()
+	return explainDDL(err)
+}

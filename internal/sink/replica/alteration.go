@@ -1,0 +1,229 @@
+package replica
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// alteration leads from one layout to another.
+type alteration struct {
+	before, after *Layout
+	// origins gives, for each column of after, its index in before, or -1.
+	origins []int
+}
+
+// alterationOf is what a source's ALTER does to its target.
+func alterationOf(c *schema.Change) alteration {
+	a := alteration{before: LayoutOf(c.Before), after: LayoutOf(c.After)}
+	places := shownPlaces(c.Before)
+	for i, from := range c.Origins {
+		if !c.After.Columns[i].Shown() {
+			continue
+		}
+		if from >= 0 && c.Before.Columns[from].Mask == c.After.Columns[i].Mask {
+			a.origins = append(a.origins, places[from])
+		} else {
+			a.origins = append(a.origins, -1)
+		}
+	}
+	return a
+}
+
+// byName is the best guess at an alteration that no DDL explains. A column that
+// was or is now hashed starts afresh.
+func byName(before, after *Layout) alteration {
+	a := alteration{before: before, after: after}
+	for _, column := range after.Columns {
+		from := before.column(column.Name)
+		if from >= 0 && before.Columns[from].Mask != column.Mask {
+			from = -1
+		}
+		a.origins = append(a.origins, from)
+	}
+	return a
+}
+
+// split gives two alterations, in neither of which a name passes from one column
+// to another. Each can therefore be made twice with no harm, while a swap of
+// names made twice would be undone. The first only renames.
+func (a alteration) split() (park, rest alteration) {
+	between := *a.before
+	between.Columns = slices.Clone(between.Columns)
+	park = alteration{before: a.before, after: &between}
+	for i := range between.Columns {
+		park.origins = append(park.origins, i)
+		if heir := a.after.column(between.Columns[i].Name); heir >= 0 && a.origins[heir] != i {
+			between.Columns[i].Name = fmt.Sprint(ownPrefix, i)
+		}
+	}
+	return park, alteration{before: &between, after: a.after, origins: a.origins}
+}
+
+// retyped reports whether the column at this index of after is new or has
+// another type.
+func (a alteration) retyped(i int) bool {
+	return a.origins[i] < 0 || !SameType(&a.before.Columns[a.origins[i]], &a.after.Columns[i])
+}
+
+// changesKey reports whether rows are told apart in another way afterwards.
+// Without a key they are told apart by all their columns.
+func (a alteration) changesKey() bool {
+	if len(a.before.Key)+len(a.after.Key) > 0 {
+		return a.before.LongKey != a.after.LongKey ||
+			!slices.EqualFunc(a.before.Key, a.after.Key, func(was, now KeyPart) bool {
+				return a.origins[now.Column] == was.Column && was.Prefix == now.Prefix && !a.retyped(now.Column)
+			})
+	}
+	for i, from := range a.origins {
+		if from != i || a.retyped(i) {
+			return true
+		}
+	}
+	return len(a.origins) != len(a.before.Columns)
+}
+
+// widensKey reports whether the key keeps its columns and their values, so that a
+// copy goes on where it was.
+func (a alteration) widensKey() bool {
+	return len(a.after.Key) > 0 && slices.EqualFunc(a.before.Key, a.after.Key, func(was, now KeyPart) bool {
+		old, fresh := &a.before.Columns[was.Column], &a.after.Columns[now.Column]
+		return a.origins[now.Column] == was.Column && old.Collation == fresh.Collation && slices.Equal(old.Labels, fresh.Labels) &&
+			(old.Type == fresh.Type || ClassOf(old.Type) == Exact && ClassOf(fresh.Type) == Exact)
+	})
+}
+
+// Edit is what is left to do to a table to give it a Layout.
+type Edit struct {
+	Table  Name
+	Layout *Layout
+	// Drop names the columns that go.
+	Drop    []string
+	Columns []ColumnEdit
+	// DropIndexes are braid's own indexes on the old key.
+	DropIndexes []Index
+	// AddKey asks for an index that finds rows: the primary key if Unique, else
+	// the HelperIndex.
+	AddKey, Unique bool
+}
+
+// ColumnEdit adds, renames, redefines or moves one column.
+type ColumnEdit struct {
+	// At is its index in the Layout.
+	At int
+	// Was and Live are nil for a new column.
+	Was  *schema.Column
+	Live *Live
+	// Moved means that it belongs after another column than it did.
+	Moved bool
+}
+
+func (e *Edit) empty() bool {
+	return len(e.Drop)+len(e.Columns)+len(e.DropIndexes) == 0 && !e.AddKey
+}
+
+// edit leaves out of the alteration what the table already shows, be it from an
+// attempt before a crash or by its user's hand.
+func (a alteration) edit(name Name, shape *Shape) *Edit {
+	e := &Edit{Table: name, Layout: a.after}
+	for i, column := range a.before.Columns {
+		if live := shape.Column(column.Name); live != nil && !slices.Contains(a.origins, i) {
+			e.Drop = append(e.Drop, live.Name)
+		}
+	}
+	last, moved := -1, false
+	for i, from := range a.origins {
+		if from >= 0 {
+			last, moved = from, moved || from < last
+		}
+		if column, needed := a.editColumn(i, shape, moved); needed {
+			e.Columns = append(e.Columns, column)
+		}
+	}
+	if a.changesKey() {
+		e.rekey(shape, a.before.keyNames())
+	}
+	return e
+}
+
+func (a alteration) editColumn(i int, shape *Shape, moved bool) (_ ColumnEdit, needed bool) {
+	now := &a.after.Columns[i]
+	e := ColumnEdit{At: i, Live: shape.Column(now.Name), Moved: moved}
+	if a.origins[i] < 0 {
+		return e, e.Live == nil
+	}
+	was := &a.before.Columns[a.origins[i]]
+	if live := shape.Column(was.Name); live != nil {
+		e.Live = live
+	}
+	if e.Live == nil {
+		return e, true
+	}
+	e.Was = was
+	return e, !e.Live.Generated && (moved || was.Name != now.Name || !sameDefinition(was, now))
+}
+
+// rekey replaces the index on the old key. A primary key that is the user's own
+// choice stays.
+func (e *Edit) rekey(shape *Shape, old []string) {
+	if helper := shape.helper(); helper != nil {
+		e.DropIndexes = append(e.DropIndexes, *helper)
+	}
+	primary := shape.primary()
+	if primary != nil && (primary.covers(old) || primary.covers(e.Layout.keyNames())) {
+		e.DropIndexes, primary = append(e.DropIndexes, *primary), nil
+	}
+	e.AddKey, e.Unique = true, primary == nil && e.Layout.HasPrimaryKey()
+}
+
+// HasPrimaryKey reports whether a table made for the layout gets one.
+func (l *Layout) HasPrimaryKey() bool { return len(l.Key) > 0 && !l.LongKey }
+
+// cannotFollow says why a target's rows would differ from the source's after
+// the change, or is empty.
+func cannotFollow(d Dialect, c *schema.Change) string {
+	if c.Refilled != "" || c.Kind != schema.Altered || c.Before == nil || c.After == nil {
+		return c.Refilled
+	}
+	for i, from := range c.Origins {
+		now := &c.After.Columns[i]
+		var was *schema.Column
+		if from >= 0 {
+			was = &c.Before.Columns[from]
+		}
+		if cause := cannotFill(d, was, now); cause != "" {
+			return "column " + now.Name + " " + cause
+		}
+	}
+	return ""
+}
+
+func cannotFill(d Dialect, was, now *schema.Column) string {
+	hashed := now.Mask == schema.Hashed
+	switch {
+	case !now.Shown():
+	case was == nil:
+		if hashed && (now.Default != nil || !now.Nullable) {
+			return "is hashed, and was added with a value in every row"
+		}
+	case was.Mask != now.Mask:
+		return "came under another mask"
+	case hashed:
+		if !hashesAlike(was, now) {
+			return "is hashed, and its new definition may change its values"
+		}
+	case !SameType(was, now) && !d.Converts(was, now):
+		return fmt.Sprintf("changed from %s to %s in a way that the sink cannot repeat", was.Type, now.Type)
+	}
+	return ""
+}
+
+// hashesAlike reports whether every value surely stays what it was.
+func hashesAlike(was, now *schema.Column) bool {
+	grown := *was
+	if was.Type == schema.VarChar || was.Type == schema.VarBinary {
+		grown.Length = max(was.Length, now.Length)
+	}
+	return SameType(&grown, now) && (now.Nullable || !was.Nullable)
+}

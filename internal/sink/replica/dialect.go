@@ -1,0 +1,118 @@
+package replica
+
+import (
+	"context"
+
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// Dialect is what differs between databases and needs no connection.
+//
+// It deals in plain values, which are as a SELECT on the source gives them: text
+// in UTF-8, binary as it is, BIT as a decimal number, TIMESTAMP in UTC, NULL as
+// nil. A field is a value as a statement holds it, and a row or a key is fields
+// joined by the Separator, which no field contains.
+type Dialect interface {
+	Separator() string
+	// AppendField appends a plain value of the column as a field.
+	AppendField(dst []byte, c *schema.Column, plain []byte) ([]byte, Trouble)
+	// Name is the target of a source's table.
+	Name(source string, table schema.Name) Name
+	// Check says why the database can have no such table, or is empty.
+	Check(Name, *Layout) string
+	Quote(identifier string) string
+	// Converts reports whether the database changes a column's values as the
+	// source does when its definition changes.
+	Converts(was, now *schema.Column) bool
+	// DDLCommits reports whether DDL ends a transaction. If so, a Conn runs it
+	// in a second session, which waits for the first one's locks.
+	DDLCommits() bool
+}
+
+// Trouble is what keeps a value from being written as it is.
+type Trouble uint8
+
+// The troubles.
+const (
+	// ZeroDate is a date that is not in the calendar, written as NULL.
+	ZeroDate Trouble = 1 << iota
+	// NUL is text whose NUL characters were written as U+FFFD.
+	NUL
+	// Lenient is a value that the database takes only if it is told to.
+	Lenient
+)
+
+// Conn is one epoch's connection. It always has a transaction open. Its errors
+// hold no value of a row.
+type Conn interface {
+	Schemas
+	Rows
+	// Claim ends the session of any older epoch, waits out its transaction, and
+	// returns the pipeline's fence, locked.
+	Claim(ctx context.Context, epoch uint64) (Fence, error)
+	// Stamp stores the fence. It reports false if a later epoch is stored.
+	Stamp(ctx context.Context, f Fence) (bool, error)
+	Notes(ctx context.Context) (map[string][]byte, error)
+	// Note stores a note, or deletes it if body is nil.
+	Note(ctx context.Context, name string, body []byte) error
+	// Exec runs a statement, and returns how many rows it changed or selected.
+	Exec(ctx context.Context, statement string) (int64, error)
+	Commit(ctx context.Context) error
+	Close() error
+}
+
+// Fence is a pipeline's row in the target.
+type Fence struct {
+	Version           int
+	Epoch, Checkpoint uint64
+}
+
+// Schemas is the part of a Conn that makes and changes tables.
+type Schemas interface {
+	// Fold gives one spelling to all the names of one table.
+	Fold(name Name) Name
+	// Inspect returns nil if there is no such table.
+	Inspect(ctx context.Context, name Name) (*Shape, error)
+	Create(ctx context.Context, name Name, layout *Layout) error
+	// Alter returns a Conflict, and changes nothing, if the rows do not allow
+	// the unique key that the edit asks for.
+	Alter(ctx context.Context, edit *Edit) error
+	Rename(ctx context.Context, from, to Name) error
+	Drop(ctx context.Context, name Name) error
+	// CreateSide makes a side table with the columns' live types, and an index on
+	// its key.
+	CreateSide(ctx context.Context, side *Target) error
+	// Sides lists the side tables whose names begin with prefix.
+	Sides(ctx context.Context, prefix string) ([]Name, error)
+}
+
+// Rows is the part of a Conn that writes in bulk. A call that returns a Refusal
+// has changed nothing.
+type Rows interface {
+	// StatementBytes is how many bytes of rows or keys one call takes. A single
+	// row may be larger.
+	StatementBytes() int
+	Put(ctx context.Context, t *Target, rows [][]byte, mode PutMode) error
+	Delete(ctx context.Context, t *Target, keys [][]byte) error
+	// DeleteEqual deletes, from a table with no key, as many copies of each row
+	// as counts says.
+	DeleteEqual(ctx context.Context, t *Target, rows [][]byte, counts []int) error
+}
+
+// PutMode says how rows are written.
+type PutMode struct {
+	// Upsert replaces the row with the same key. Any other unique index still
+	// gives a Conflict.
+	Upsert bool
+	// Lenient is set for rows with that Trouble.
+	Lenient bool
+}
+
+// Refusal is an error that lies in one or more of the rows that were written.
+type Refusal struct {
+	Cause string
+	// Conflict means that a unique index was in the way.
+	Conflict bool
+}
+
+func (r *Refusal) Error() string { return r.Cause }

@@ -1,0 +1,201 @@
+package replica
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+const (
+	// maxKeptBytes is the largest buffer that an idle encoder holds on to.
+	maxKeptBytes = 1 << 20
+	maxIDBytes   = 256
+	// maxFieldOverhead covers a number, a date or a hash, with its quotes.
+	maxFieldOverhead = 80
+)
+
+type encoder struct {
+	dialect Dialect
+	hashKey []byte
+}
+
+// Control appends nothing: the sink reads control events themselves.
+func (encoder) Control(dst []byte, _ *format.Control) ([]byte, error) { return dst, nil }
+
+func (e encoder) Table(source string, plan *row.Plan) (format.TableEncoder, error) {
+	reader, err := row.NewReader(plan, e.hashKey)
+	if err != nil {
+		return nil, err
+	}
+	t := &tableEncoder{
+		dialect: e.dialect, separator: e.dialect.Separator(), source: source, reader: reader,
+		columns: LayoutOf(plan.Table()).Columns, keyFields: plan.KeyFields(),
+	}
+	for i := range t.columns {
+		t.allFields = append(t.allFields, i)
+	}
+	return t, nil
+}
+
+type tableEncoder struct {
+	dialect           Dialect
+	separator, source string
+	reader            *row.Reader
+	columns           []schema.Column
+	// allFields and keyFields index columns.
+	allFields, keyFields []int
+	id, key, row, plain  []byte
+}
+
+func (t *tableEncoder) Overhead() int {
+	size := entryHeader + maxIDBytes + len(t.source)
+	for i := range t.columns {
+		size += maxFieldOverhead
+		longest := 0
+		for _, label := range t.columns[i].Labels {
+			if t.columns[i].Type == schema.Set {
+				size += 2 * (len(label) + 1)
+			}
+			longest = max(longest, len(label))
+		}
+		size += 2 * longest
+	}
+	return 2 * size
+}
+
+func (t *tableEncoder) Append(dst []byte, c *format.Change) (_ []byte, err error) {
+	defer t.release()
+	if c.Op == format.Update && len(t.keyFields) > 0 {
+		return t.appendEntry(dst, opUpdate, c, c.After, c.Row)
+	}
+	if c.Before != nil {
+		if dst, err = t.appendEntry(dst, opDelete, c, c.Before, c.Row); err != nil || c.After == nil {
+			return dst, err
+		}
+	}
+	if c.Op == format.Move {
+		return t.appendEntry(dst, opInsert, c, c.After, c.Row+1)
+	}
+	return t.appendEntry(dst, opInsert, c, c.After, c.Row)
+}
+
+func (t *tableEncoder) appendEntry(dst []byte, o op, c *format.Change, image []byte, number uint64) (_ []byte, err error) {
+	if err := t.reader.Load(image); err != nil {
+		return dst, err
+	}
+	if c.Op != format.Read {
+		t.id = format.AppendID(t.id[:0], t.source, c.Txn, number)
+	} else if t.id, err = format.AppendCopyID(t.id[:0], t.source, t.reader, c); err != nil {
+		return dst, err
+	}
+	var ofKey entry
+	if t.key, err = t.appendFields(t.key[:0], t.keyFields, &ofKey); err != nil {
+		return dst, err
+	}
+	e := entry{op: o, id: t.id, key: t.key}
+	switch unfit := ofKey.zeroDates+ofKey.nuls > 0; {
+	case unfit && o == opDelete:
+		return dst, nil // Such a row was never written.
+	case unfit:
+		e.op, e.key = opRefuse, nil
+		t.row = append(t.row[:0], "its key holds a zero date or a NUL character, which the sink cannot store"...)
+		e.row = t.row
+	case o != opDelete || len(t.keyFields) == 0:
+		if t.row, err = t.appendFields(t.row[:0], t.allFields, &e); err != nil {
+			return dst, err
+		}
+		e.row = t.row
+	}
+	if o == opDelete {
+		e.zeroDates, e.nuls = 0, 0
+	}
+	return e.append(dst), nil
+}
+
+// appendFields counts the values' troubles in e.
+func (t *tableEncoder) appendFields(dst []byte, fields []int, e *entry) ([]byte, error) {
+	for n, i := range fields {
+		value, err := t.reader.Value(i)
+		if err != nil {
+			return dst, err
+		}
+		if n > 0 {
+			dst = append(dst, t.separator...)
+		}
+		var trouble Trouble
+		dst, trouble = t.dialect.AppendField(dst, &t.columns[i], Plain(value, &t.plain))
+		switch trouble {
+		case ZeroDate:
+			e.zeroDates++
+		case NUL:
+			e.nuls++
+		case Lenient:
+			e.lenient = true
+		}
+	}
+	return dst, nil
+}
+
+func (t *tableEncoder) release() {
+	t.reader.Release()
+	if cap(t.row) > maxKeptBytes {
+		t.row = nil
+	}
+}
+
+// Plain is the plain form of a value. It points into the value or into scratch.
+func Plain(v *row.Value, scratch *[]byte) []byte {
+	text := slices.Grow((*scratch)[:0], 1)
+	switch v.Kind {
+	case row.Null:
+		return nil
+	case row.Float32, row.Float64:
+		// With an exponent MySQL reads a DOUBLE, and with all the digits of one
+		// it finds a FLOAT equal.
+		text = strconv.AppendFloat(text, v.Float(), 'e', -1, 64)
+	case row.DateTime, row.Timestamp:
+		text = v.Clock.AppendDateTime(text, ' ')
+	case row.Int, row.Uint, row.Date, row.Time:
+		text = v.AppendText(text)
+	default:
+		if len(v.Bytes) > 0 {
+			return v.Bytes
+		}
+	}
+	*scratch = text
+	return text
+}
+
+// Fill is the plain value that the source gives a new column in the rows that it
+// has already.
+func Fill(c *schema.Column) []byte {
+	if c.Default != nil {
+		return append([]byte{}, c.Default.Value...)
+	}
+	if c.Nullable {
+		return nil
+	}
+	return Zero(c)
+}
+
+// Zero is the plain value that stands in a NOT NULL column for want of another.
+func Zero(c *schema.Column) []byte {
+	switch class := ClassOf(c.Type); {
+	case class == Exact, class == Approximate:
+		return []byte("0")
+	case c.Type == schema.Enum && len(c.Labels) > 0:
+		return []byte(c.Labels[0])
+	case c.Type == schema.Binary:
+		return make([]byte, c.Length)
+	}
+	return []byte(zeros[c.Type])
+}
+
+var zeros = map[schema.Type]string{
+	schema.Date: "0000-00-00", schema.DateTime: "0000-00-00 00:00:00", schema.Timestamp: "0000-00-00 00:00:00",
+	schema.Time: "00:00:00", schema.JSON: "null",
+	schema.UUID: "00000000-0000-0000-0000-000000000000", schema.Inet4: "0.0.0.0", schema.Inet6: "::",
+}

@@ -1,0 +1,90 @@
+package replica
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
+)
+
+// ownPrefix begins the name of every table, index and column that braid keeps
+// for itself.
+const ownPrefix = "_braid_"
+
+// HelperIndex begins the name of the index that serves a table whose key, if it
+// has one, cannot be its primary key.
+const HelperIndex = ownPrefix + "key"
+
+// Name is a table in the target. An empty Schema is the connection's own.
+type Name struct {
+	Schema string `json:"schema,omitempty"`
+	Table  string `json:"table"`
+}
+
+func (n Name) String() string {
+	return n.Quoted(func(identifier string) string { return identifier })
+}
+
+// Quoted is the name as a statement holds it.
+func (n Name) Quoted(quote func(string) string) string {
+	if n.Schema == "" {
+		return quote(n.Table)
+	}
+	return quote(n.Schema) + "." + quote(n.Table)
+}
+
+// Template is a --target value, or a part of one.
+type Template string
+
+var placeholders = regexp.MustCompile(`\{(source|db|table)\}`)
+
+// Check refuses a template with an unknown placeholder.
+func (t Template) Check() error {
+	if strings.ContainsAny(placeholders.ReplaceAllString(string(t), ""), "{}") {
+		return fault.Usage("--target %q has an unknown placeholder: use {source}, {db} and {table}", t)
+	}
+	return nil
+}
+
+// Fill puts a table's names in place of the placeholders.
+func (t Template) Fill(source string, table schema.Name) string {
+	return strings.NewReplacer("{source}", source, "{db}", table.DB, "{table}", table.Table).Replace(string(t))
+}
+
+// Digest makes a short identifier of any names.
+func Digest(names ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(names, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+// origin is a table of a source.
+type origin struct {
+	Source string `json:"source"`
+	schema.Name
+}
+
+func (o origin) String() string { return o.Name.String() + " of source " + o.Source }
+
+// targetOf is the table's target, if the database can have it.
+func targetOf(d Dialect, o origin, layout *Layout) (Name, error) {
+	name := d.Name(o.Source, o.Name)
+	problem := d.Check(name, layout)
+	switch {
+	case strings.HasPrefix(strings.ToLower(name.Table), ownPrefix):
+		problem = "names that begin with " + ownPrefix + " are braid's own"
+	case len(layout.Columns) == 0:
+		problem = "--drop-columns leaves it no column"
+	case problem == "":
+		return name, nil
+	}
+	return name, fault.Usage("%s cannot go to the table %s: %s: change --target or the masks, or leave it out with --exclude",
+		o, name, problem)
+}
+
+func collision(a, b origin, name Name) error {
+	return fault.Usage("%s and %s would both go to the table %s: tell them apart in --target, "+
+		"as in {source}_{db}_{table}, or leave one out with --exclude and drop its table from the sink", a, b, name)
+}
