@@ -24,8 +24,8 @@ type Statement struct {
 	TimeZone string
 	// ServerVersion is that of the server that wrote the event, or 0 for the catalog's.
 	ServerVersion int
-	// UsesTemporary is the event's thread-specific flag. A session that logs
-	// statements sets it on those that touch a temporary table.
+	// UsesTemporary is the event's thread-specific flag, which a statement on a
+	// temporary table has, among others.
 	UsesTemporary bool
 }
 
@@ -96,9 +96,11 @@ func (a *applier) run(statement ddl.Statement) {
 	case ddl.Rename:
 		a.rename(s)
 	case ddl.Truncate:
-		if !a.session.UsesTemporary {
+		if !a.isTemporary(s.Name) {
 			a.truncate(a.get(s.Name))
 		}
+	case ddl.Temporary:
+		a.noteTemporary(s)
 	case ddl.CreateSilent:
 		a.createSilent(s)
 	case ddl.CreateTrigger:
@@ -190,9 +192,12 @@ func (a *applier) dropDatabase(name string) {
 func (a *applier) write(s ddl.Write) {
 	a.effect.WritesUnknown = len(s.Tables) == 0
 	for _, name := range s.Tables {
+		if a.isTemporary(name) {
+			continue
+		}
 		e := a.get(name)
 		a.effect.WritesUnknown = a.effect.WritesUnknown || e.Indirect
-		if e.isTable() || e.Presence == Absent && !a.session.UsesTemporary {
+		if e.Presence != Silent {
 			a.effect.Writes = append(a.effect.Writes, e.Name)
 		}
 	}

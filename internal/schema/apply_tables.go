@@ -72,7 +72,7 @@ func (a *applier) newTable(name Name, s ddl.CreateTable) (*Table, error) {
 	switch {
 	case s.Selects:
 		return nil, errors.New("it was created from a SELECT that was logged as a statement")
-	case s.Like != nil && a.session.UsesTemporary:
+	case s.Like != nil && a.isTemporary(*s.Like):
 		return nil, errors.New("it was created like a temporary table")
 	case s.Like != nil:
 		return a.tableLike(name, *s.Like)
@@ -99,7 +99,7 @@ func (a *applier) tableLike(name Name, like ddl.Name) (*Table, error) {
 
 func (a *applier) alterTable(s ddl.AlterTable) {
 	e := a.get(s.Name)
-	if a.session.UsesTemporary || e.Presence == Absent && s.IfExists {
+	if a.isTemporary(s.Name) || e.Presence == Absent && s.IfExists {
 		return
 	}
 	to := e.Name
@@ -178,7 +178,7 @@ func (a *applier) rename(s ddl.Rename) {
 	for _, pair := range s.Pairs {
 		e, to := a.get(pair[0]), a.catalog.spell(Name(pair[1]))
 		switch {
-		case e.Presence == Absent && (s.IfExists || a.session.UsesTemporary):
+		case a.isTemporary(pair[0]), e.Presence == Absent && s.IfExists:
 		case e.Presence == Silent:
 			a.move(e, to)
 		default:

@@ -93,7 +93,7 @@ func TestOtherStatementsLeaveTheSameCatalog(t *testing.T) {
 		"CREATE DEFINER=`root`@`%` PROCEDURE p() BEGIN DROP TABLE a; END", "CREATE EVENT e ON SCHEDULE AT NOW() DO TRUNCATE a",
 		"ALTER DEFINER=`root`@`%` VIEW v AS SELECT 2", "DROP TRIGGER a", "DROP FUNCTION a", "ALTER INSTANCE ROTATE INNODB MASTER KEY",
 		"CREATE TABLESPACE a", "DROP TABLESPACE a", "CREATE SPATIAL REFERENCE SYSTEM 1 NAME 'a'",
-		"CREATE TEMPORARY TABLE a (x INT)", "DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `a`", "DROP VIEW IF EXISTS a",
+		"DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `a`", "DROP VIEW IF EXISTS a",
 		"CREATE TABLE IF NOT EXISTS a (x INT)", "DROP TABLE IF EXISTS missing", "ALTER TABLE IF EXISTS missing ADD x INT",
 		"/*!99999 DROP TABLE a */", "/*M! DROP TABLE a */",
 	} {
@@ -104,13 +104,19 @@ func TestOtherStatementsLeaveTheSameCatalog(t *testing.T) {
 	}
 }
 
-func TestATemporaryTableHidesARealOne(t *testing.T) {
-	c := shop(mysql84)
-	for _, sql := range []string{"ALTER TABLE a ADD x INT", "TRUNCATE a", "INSERT INTO scratch VALUES (1)"} {
-		s := statement(sql)
-		s.UsesTemporary = true
-		if next, effect := c.Apply(s); next != c || effect.Changes != nil || effect.Writes != nil {
-			t.Errorf("%s gave %+v", sql, effect)
+func TestATemporaryTableHidesARealOneOnlyInItsSessionAndLifetime(t *testing.T) {
+	hidden, _ := after(shop(mysql84), "CREATE TEMPORARY TABLE a (x INT)")
+	hidden = mustUnmarshal(t, hidden.Marshal())
+	shown, _ := after(hidden, "DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `a`")
+	for _, sql := range []string{"ALTER TABLE a ADD x INT", "TRUNCATE a", "INSERT INTO a VALUES (1)", "RENAME TABLE a TO x"} {
+		counts := func(c *Catalog, flagged bool) bool {
+			s := statement(sql)
+			s.UsesTemporary = flagged
+			_, effect := c.Apply(s)
+			return effect.Changes != nil || effect.Writes != nil
+		}
+		if counts(hidden, true) || !counts(hidden, false) || !counts(shown, true) {
+			t.Errorf("%s is taken for the wrong table", sql)
 		}
 	}
 }

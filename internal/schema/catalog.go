@@ -45,6 +45,9 @@ type Catalog struct {
 	masks     *Masks
 	tables    *btree.BTreeG[*entry]
 	databases *btree.BTreeG[database]
+	// temporary names the temporary tables that the binlog has shown, oldest
+	// first. It is replaced, never changed.
+	temporary []Name
 }
 
 // entry is what is known of one name. It is not changed once it is stored.
@@ -143,7 +146,9 @@ var cloning sync.Mutex
 func (c *Catalog) fork() *Catalog {
 	cloning.Lock()
 	defer cloning.Unlock()
-	return &Catalog{server: c.server, masks: c.masks, tables: c.tables.Clone(), databases: c.databases.Clone()}
+	next := *c
+	next.tables, next.databases = c.tables.Clone(), c.databases.Clone()
+	return &next
 }
 
 // get returns a copy of the name's entry, or an Absent one.

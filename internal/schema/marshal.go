@@ -25,6 +25,7 @@ const (
 type header struct {
 	Server    Server     `json:"server"`
 	Databases []database `json:"databases"`
+	Temporary []Name     `json:"temporary,omitempty"`
 	Entries   int        `json:"entries"`
 }
 
@@ -43,7 +44,7 @@ func (c *Catalog) Marshal() []byte {
 }
 
 func (c *Catalog) encode(values *json.Encoder) error {
-	head := header{Server: c.server, Entries: c.tables.Len()}
+	head := header{Server: c.server, Temporary: c.temporary, Entries: c.tables.Len()}
 	c.databases.Ascend(func(db database) bool {
 		head.Databases = append(head.Databases, db)
 		return true
@@ -88,6 +89,7 @@ func decode(values *json.Decoder) (*Catalog, error) {
 		return nil, err
 	}
 	c := NewCatalog(head.Server)
+	c.temporary = head.Temporary
 	for _, db := range head.Databases {
 		c.putDatabase(db.Name, db.Collation)
 	}

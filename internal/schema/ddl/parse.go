@@ -71,6 +71,9 @@ func (c *cursor) create() Statement {
 	switch {
 	case c.accept("TABLE"):
 		return c.createTable(orReplace)
+	case c.accept("TEMPORARY TABLE"):
+		c.accept("IF NOT EXISTS")
+		return Temporary{Names: []Name{c.table()}}
 	case c.accept("DATABASE|SCHEMA"):
 		s := SetDatabase{Create: true, OrReplace: orReplace, IfNotExists: c.accept("IF NOT EXISTS")}
 		s.Name = c.name()
@@ -143,12 +146,21 @@ func (c *cursor) drop() Statement {
 		s := Drop{OnlySilent: c.sees("VIEW|SEQUENCE")}
 		c.next()
 		s.IfExists = c.accept("IF EXISTS")
-		for _, item := range c.list() {
-			s.Names = append(s.Names, item.table())
-		}
+		s.Names = c.tables()
 		return s
+	case c.accept("TEMPORARY TABLE|TABLES"):
+		c.accept("IF EXISTS")
+		return Temporary{Names: c.tables(), Drop: true}
 	}
 	return nil
+}
+
+func (c *cursor) tables() []Name {
+	var names []Name
+	for _, item := range c.list() {
+		names = append(names, item.table())
+	}
+	return names
 }
 
 func (c *cursor) rename() Statement {

@@ -52,6 +52,12 @@ type (
 		Name              Name
 		View, IfNotExists bool
 	}
+	// Temporary creates or drops temporary tables.
+	Temporary struct {
+		statement
+		Names []Name
+		Drop  bool
+	}
 	// CreateTrigger puts a trigger on a table.
 	CreateTrigger struct {
 		statement

@@ -1,4 +1,4 @@
-// Package ddltest makes random DDL for tests that hold braid against a real
+// Package ddltest makes random DDL and rows for tests that hold braid against a real
 // server. It does not try to be valid: the server refuses what is not.
 package ddltest
 
