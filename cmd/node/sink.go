@@ -10,6 +10,8 @@ import (
 	"github.com/braidcdc/braid/internal/format"
 	"github.com/braidcdc/braid/internal/sink"
 	"github.com/braidcdc/braid/internal/sink/file"
+	"github.com/braidcdc/braid/internal/sink/mysql"
+	"github.com/braidcdc/braid/internal/sink/postgres"
 	"github.com/braidcdc/braid/internal/sink/stdout"
 )
 
@@ -20,6 +22,10 @@ func newSink(s *config.Settings, log *slog.Logger) (sink.Driver, error) {
 		return newStreamSink(s, options)
 	}
 	switch s.Sink.Scheme {
+	case dsn.MySQL:
+		return mysql.New(mysql.Config{URL: s.Sink, Pipeline: s.Pipeline, Target: s.Target, HashKey: s.HashKey})
+	case dsn.Postgres:
+		return postgres.New(postgres.Config{URL: s.Sink, Pipeline: s.Pipeline, Target: s.Target, HashKey: s.HashKey})
 	default:
 		return nil, fault.Usage("this build has no %s sink: use stdout or file://", s.Sink.Scheme)
 	}
