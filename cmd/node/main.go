@@ -26,6 +26,8 @@ type commandLine struct {
 	// Commands, in the order of the help.
 
 	RunPipeline   runCommand        `cmd:"" name:"run" help:"Run a pipeline, alone or as one node of a cluster."`
+	Check         checkCommand      `cmd:"" help:"Test sources, sink and state, and print the cure for each problem."`
+	Status        statusCommand     `cmd:"" help:"Show where a pipeline stands, running or stopped."`
 	CheckpointNow checkpointCommand `cmd:"" name:"checkpoint" help:"Wait until the sink has all that the sources have committed."`
 	Snapshot      snapshotCommand   `cmd:"" help:"Have a running pipeline copy tables again."`
 	Completion    completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`

@@ -11,7 +11,6 @@ import (
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/sink"
 	"github.com/braidcdc/braid/internal/wait"
-	"github.com/braidcdc/braid/recovery"
 )
 
 // A cluster's node is in more of a hurry: outages do not stop it, and its peers
@@ -24,13 +23,8 @@ const (
 
 // preflight makes the checks of `braid check` before a run. It also has each
 // source on the sink's server exclude the sink's tables, and does not let the run
-// begin before it knows which those are.
-func preflight(ctx context.Context, s *config.Settings, driver sink.Driver, log *slog.Logger) error {
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
+// begin before it knows which those are. A signal ends it without an error.
+func preflight(ctx context.Context, s *config.Settings, driver sink.Driver, store check.Store, log *slog.Logger) error {
 	c := check.Config{Settings: s, Sink: driver, Store: store, Timeout: preflightTimeout}
 	if s.Cluster != nil {
 		c.Timeout = clusterPreflightTimeout
@@ -38,7 +32,7 @@ func preflight(ctx context.Context, s *config.Settings, driver sink.Driver, log 
 	for {
 		result := check.Run(ctx, c)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return nil
 		}
 		if err := weigh(result, s.Cluster != nil, log); err != nil {
 			return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/braidcdc/braid/actors"
 	"github.com/braidcdc/braid/cluster"
+	"github.com/braidcdc/braid/internal/admin"
 	"github.com/braidcdc/braid/internal/config"
-	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/recovery"
 )
@@ -40,14 +40,22 @@ func (runCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger)
 	}
 	board := status.NewBoard(firstReport(s, driver.Traits().Identity))
 	if s.HTTP != "" {
-		return fault.Usage("this build has no --http: leave it out")
+		stopServing, err := admin.Serve(ctx, s.HTTP, board.Report, log)
+		if err != nil {
+			return err
+		}
+		defer stopServing()
 	}
 	store, err := recovery.Open(ctx, s.State, s.Pipeline)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
+	if err := preflight(ctx, s, driver, store, log); err != nil || ctx.Err() != nil {
+		return err
+	}
 
+	defer showCopyProgress(ctx, board.Report, log)()
 	return cluster.Run(ctx, actors.Config{
 		Settings: s, Store: store, Sink: driver, Board: board, Log: log,
 		AfterStep: freezeOnRequest(os.Getenv("BRAID_FREEZE_FILE")),

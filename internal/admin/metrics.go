@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -72,10 +71,7 @@ func (m metrics) source(s status.Source) {
 
 func (m metrics) counts(r status.Report) {
 	for _, s := range r.Sources {
-		// Each series starts at 0, so that rate() sees its first event.
-		events := map[string]uint64{"c": 0, "u": 0, "d": 0, "r": 0, "t": 0}
-		maps.Copy(events, s.Events)
-		for op, n := range events {
+		for op, n := range s.Events {
 			m.add("events_total", "Events that this process gave the sink.", float64(n), "source", s.Name, "op", op)
 		}
 	}

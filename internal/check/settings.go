@@ -34,12 +34,15 @@ type server struct {
 
 func readServer(ctx context.Context, db *sql.DB) (*server, error) {
 	rows, err := query(ctx, db, variablesQuery)
-	s := &server{variables: map[string]string{}}
+	variables := map[string]string{}
 	for _, row := range rows {
-		s.variables[strings.ToLower(row[0])] = row[1]
+		variables[strings.ToLower(row[0])] = row[1]
 	}
-	s.Server = schema.ParseVersion(s.variables["version"])
-	return s, err
+	return newServer(variables), err
+}
+
+func newServer(variables map[string]string) *server {
+	return &server{Server: schema.ParseVersion(variables["version"]), variables: variables}
 }
 
 // readBinlogRules ignores errors: they mean a missing right, which is reported
