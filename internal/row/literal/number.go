@@ -10,26 +10,44 @@ import (
 
 const zeros = 0x3030303030303030
 
-// quads holds the four decimal digits of each number, the first in the low byte.
-var quads = func() (table [10000]uint32) {
-	for n := range uint32(len(table)) {
-		table[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+// pairs holds the two decimal digits of each number below 100, the first in the
+// low byte. A table of four digits would not stay in the processor's cache.
+var pairs = func() (table [256]uint16) {
+	for n := range uint16(100) {
+		table[n] = n/10 | n%10<<8
 	}
 	return table
 }()
 
-// eight gives the eight digits of n, which is below 1e8.
+// four gives the four digits of n, which is below 1e4.
+func four(n uint32) uint32 {
+	high := n * 5243 >> 19 // n / 100
+	return uint32(pairs[uint8(high)]) | uint32(pairs[uint8(n-100*high)])<<16
+}
+
+// eight gives the eight digits of n, which is below 1e8. It divides all the lanes
+// of a word at once, by multiplying.
 func eight(n uint32) uint64 {
-	return uint64(quads[n/10000]) | uint64(quads[n%10000])<<32
+	fours := uint64(n/1e4) | uint64(n%1e4)<<32
+	high := fours * 5243 >> 19 & 0x7f0000007f // / 100
+	twos := (fours-high*100)<<16 | high
+	high = twos * 103 >> 10 & 0x000f000f000f000f // / 10
+	return (twos-high*10)<<8 | high
 }
 
 // AppendUint appends n in decimal.
 func AppendUint(dst []byte, n uint64) []byte {
+	if n < 1e4 {
+		digits := four(uint32(n))
+		leading := uint(bits.TrailingZeros32(digits|1<<24)) & 24
+		dst = binary.LittleEndian.AppendUint32(dst, digits>>leading|zeros>>32)
+		return dst[:len(dst)-int(leading/8)]
+	}
 	if n >= 1e8 {
 		return AppendPadded(AppendUint(dst, n/1e8), uint32(n%1e8), 8)
 	}
 	digits := eight(uint32(n))
-	leading := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	leading := uint(bits.TrailingZeros64(digits)) & 56
 	dst = binary.LittleEndian.AppendUint64(dst, digits>>leading|zeros)
 	return dst[:len(dst)-int(leading/8)]
 }
@@ -51,7 +69,7 @@ func AppendPadded(dst []byte, n uint32, width int) []byte {
 
 // AppendTriple appends three numbers below 100 as in 23:59:07.
 func AppendTriple(dst []byte, a, b, c, separator uint8) []byte {
-	digits := uint64(quads[a]>>16) | uint64(quads[b]>>16)<<24 | uint64(quads[c]>>16)<<48
+	digits := uint64(pairs[a]) | uint64(pairs[b])<<24 | uint64(pairs[c])<<48
 	return binary.LittleEndian.AppendUint64(dst, digits|0x3030003030003030|uint64(separator)*0x010000010000)
 }
 

@@ -53,53 +53,59 @@ func special(word uint64) uint64 {
 	return (controlOrQuote | backslash | word) & highs
 }
 
-// tail loads the bytes of s from i on, fewer than eight, and fills up with zeros.
-func tail(s []byte, i int) uint64 {
-	switch n := len(s); {
-	case n >= 8:
-		return binary.LittleEndian.Uint64(s[n-8:]) >> (8 * uint(i+8-n))
-	case n >= 4:
-		return (uint64(binary.LittleEndian.Uint32(s)) | uint64(binary.LittleEndian.Uint32(s[n-4:]))<<(8*uint(n-4))) >> (8 * uint(i))
-	case n > 0:
-		return (uint64(s[0]) | uint64(s[n/2])<<(8*uint(n/2)) | uint64(s[n-1])<<(8*uint(n-1))) >> (8 * uint(i))
+// short loads up to seven bytes, and fills up with zeros.
+func short(s []byte) uint64 {
+	n := uint(len(s))
+	if n >= 4 {
+		return uint64(binary.LittleEndian.Uint32(s)) | uint64(binary.LittleEndian.Uint32(s[n-4:]))<<(8*(n-4)&63)
 	}
-	return 0
+	var word uint64
+	for i, b := range s {
+		word |= uint64(b) << (8 * i & 63)
+	}
+	return word
+}
+
+// copyPlain copies s to out up to its first special byte, and says how far that is.
+// It may write eight bytes more.
+func copyPlain(out, s []byte) (n int) {
+	if len(s) < 8 {
+		word := short(s)
+		binary.LittleEndian.PutUint64(out, word)
+		return bits.TrailingZeros64(special(word)) / 8
+	}
+	// The last word overlaps the one before it.
+	for last := len(s) - 8; ; n = min(n+8, last) {
+		word := binary.LittleEndian.Uint64(s[n : n+8 : n+8])
+		binary.LittleEndian.PutUint64(out[n:n+8:n+8], word)
+		if found := special(word); found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+		if n == last {
+			return len(s)
+		}
+	}
 }
 
 // AppendString appends s as a JSON string, escaped as MySQL does it. Each byte
 // that is not UTF-8 becomes U+FFFD.
 func AppendString(dst, s []byte) []byte {
-	room := len(s)
-	if room >= large {
-		room = escapedSize(s)
+	if len(s) >= large {
+		dst = Grow(dst, escapedSize(s)+slack)
 	}
-	dst = Grow(dst, room+slack)
-	out, at := dst[:cap(dst)], len(dst)+1
-	out[at-1] = '"'
-	for i := 0; ; {
-		var word uint64
-		if i+8 <= len(s) {
-			word = binary.LittleEndian.Uint64(s[i : i+8])
+	dst = append(Grow(dst, len(s)+slack), '"')
+	for {
+		n := copyPlain(dst[len(dst):cap(dst)], s)
+		if dst = dst[:len(dst)+n]; n == len(s) {
+			return append(dst, '"')
+		}
+		if s = s[n:]; s[0] < utf8.RuneSelf {
+			dst, n = AppendEscape(dst, s[0]), 1
 		} else {
-			word = tail(s, i)
+			dst, n = appendRunes(dst, s)
 		}
-		binary.LittleEndian.PutUint64(out[at:at+8], word)
-		found := special(word)
-		if found == 0 {
-			i, at = i+8, at+8
-			continue
-		}
-		plain := bits.TrailingZeros64(found) / 8
-		i, at = i+plain, at+plain
-		if i >= len(s) {
-			out[at] = '"'
-			return out[:at+1]
-		}
-		var taken int
-		dst, taken = appendSpecial(out[:at], s[i:])
-		i += taken
-		dst = Grow(dst, len(s)-i+slack)
-		out, at = dst[:cap(dst)], len(dst)
+		s = s[n:]
+		dst = Grow(dst, len(s)+slack)
 	}
 }
 
@@ -112,12 +118,9 @@ func AppendEscape(dst []byte, b byte) []byte {
 	return append(dst, escape...)
 }
 
-// appendSpecial appends the escape or the run of non-ASCII characters that s
-// begins with, and says how many bytes of s that covers.
-func appendSpecial(dst, s []byte) (_ []byte, n int) {
-	if s[0] < utf8.RuneSelf {
-		return AppendEscape(dst, s[0]), 1
-	}
+// appendRunes appends the characters up to the first ASCII one, and says how many
+// bytes of s that covers.
+func appendRunes(dst, s []byte) (_ []byte, n int) {
 	for n+1 < len(s) && s[n] >= utf8.RuneSelf {
 		if s[n]-0xc2 <= 0xdf-0xc2 && s[n+1]&0xc0 == 0x80 {
 			dst = append(dst, s[n], s[n+1])
