@@ -2,8 +2,10 @@ package admin
 
 import (
 	"context"
+	"embed"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -22,6 +24,9 @@ const (
 	maxHeaderBytes = 32 << 10
 	maxConnections = 256
 )
+
+//go:embed page
+var embedded embed.FS
 
 // Serve listens on addr until stop is called. It outlasts ctx, so that a node
 // that is stopping still answers, though no longer as ready.
@@ -48,7 +53,9 @@ func Serve(ctx context.Context, addr string, report func() status.Report, log *s
 }
 
 func handler(ctx context.Context, report func() status.Report) http.Handler {
+	page, _ := fs.Sub(embedded, "page") // fails only for a malformed name
 	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(page))
 	mux.Handle("GET /metrics", metricsHandler(report))
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

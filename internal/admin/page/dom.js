@@ -1,0 +1,47 @@
+// Builds elements and words figures. Names and causes come from the user's
+// servers, so they only ever become text nodes.
+
+export const byId = id => document.getElementById(id);
+
+export function html(tag, classes, ...children) {
+  const element = document.createElement(tag);
+  element.className = classes;
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+// fill leaves an element alone if nothing changed, so that its text can be selected.
+export function fill(id, children) {
+  const element = byId(id);
+  const same = children.length === element.children.length && children.every((child, i) => child.isEqualNode(element.children[i]));
+  if (!same) element.replaceChildren(...children);
+}
+
+export const row = (...children) => html('div', 'row', ...children);
+export const note = (text, classes = '') => text && html('small', classes, text);
+
+export function bar(share, tone = '') {
+  const filled = html('div', '');
+  filled.style.width = `${Math.round(100 * Math.min(1, share || 0))}%`;
+  return html('div', `bar ${tone}`, filled);
+}
+
+export const whole = n => Math.round(n).toLocaleString('en');
+export const short = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3}).format;
+export const clock = time => new Date(time).toLocaleTimeString('en-GB');
+
+export function span(seconds) {
+  if (seconds <= 0) return '0 s';
+  if (seconds < 1) return `${Math.ceil(seconds * 1000)} ms`;
+  if (seconds < 120) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  if (seconds < 2 * 3600) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)} h`;
+  return `${Math.round(seconds / 86400)} days`;
+}
