@@ -116,7 +116,7 @@ func (e *epoch) resume(s *start) error {
 		SchemasReadAt: stored.GetSchemasReadAt(), Catalog: catalog,
 	}
 	if e.first {
-		s.reading.Log.Info("resuming: the checkpoint wins over --from", "checkpoint", e.state.Confirmed.GetId(), "at", place(s.state.Position))
+		s.reading.Log.Info("resuming: the checkpoint wins over --from", "checkpoint", e.state.Confirmed.GetId(), "at", binlog.Place(s.state.Position))
 	}
 	return nil
 }
@@ -135,11 +135,9 @@ func (e *epoch) begin(s *start) (copyTables bool, err error) {
 		}
 		return false, err
 	}
-	s.reading.Log.Info("starting", "from", s.source.From, "at", place(s.state.Position))
+	s.reading.Log.Info("starting", "from", s.source.From, "at", binlog.Place(s.state.Position))
 	return from.Snapshot, nil
 }
-
-func place(p *messages.Position) string { return fmt.Sprintf("%s:%d", p.GetFile(), p.GetPos()) }
 
 func (binlogs) open(e *epoch, s start, c *feed.Config, wake func()) func() {
 	s.reading.Notify = wake

@@ -401,10 +401,8 @@ type SourceState struct {
 	Position *Position `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	// Set if reading must begin before position: at the oldest open XA prepare.
 	RereadFrom *Position `protobuf:"bytes,3,opt,name=reread_from,json=rereadFrom,proto3" json:"reread_from,omitempty"`
-	// Names the stored schemas that hold at position, or at schemas_at.
+	// Names the stored schemas that hold at position.
 	Schemas string `protobuf:"bytes,4,opt,name=schemas,proto3" json:"schemas,omitempty"`
-	// Set after a seek, until the DDL between here and position is applied again.
-	SchemasAt *Position `protobuf:"bytes,5,opt,name=schemas_at,json=schemasAt,proto3" json:"schemas_at,omitempty"`
 	// Earlier schemas, oldest first, kept for seek as long as their binlog is.
 	History []*SchemaVersion `protobuf:"bytes,6,rep,name=history,proto3" json:"history,omitempty"`
 	// Copies that are running or due, in order.
@@ -483,13 +481,6 @@ func (x *SourceState) GetSchemas() string {
 		return x.Schemas
 	}
 	return ""
-}
-
-func (x *SourceState) GetSchemasAt() *Position {
-	if x != nil {
-		return x.SchemasAt
-	}
-	return nil
 }
 
 func (x *SourceState) GetHistory() []*SchemaVersion {
@@ -1335,15 +1326,13 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x05gtids\x18\x04 \x01(\bR\x05gtids\x12\x17\n" +
 	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\x12\x16\n" +
 	"\x06server\x18\x06 \x01(\tR\x06server\x12!\n" +
-	"\ffile_created\x18\a \x01(\x03R\vfileCreated\"\xb0\x04\n" +
+	"\ffile_created\x18\a \x01(\x03R\vfileCreated\"\x83\x04\n" +
 	"\vSourceState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\bposition\x18\x02 \x01(\v2\x12.braid.v1.PositionR\bposition\x123\n" +
 	"\vreread_from\x18\x03 \x01(\v2\x12.braid.v1.PositionR\n" +
 	"rereadFrom\x12\x18\n" +
 	"\aschemas\x18\x04 \x01(\tR\aschemas\x121\n" +
-	"\n" +
-	"schemas_at\x18\x05 \x01(\v2\x12.braid.v1.PositionR\tschemasAt\x121\n" +
 	"\ahistory\x18\x06 \x03(\v2\x17.braid.v1.SchemaVersionR\ahistory\x12&\n" +
 	"\x06copies\x18\a \x03(\v2\x0e.braid.v1.CopyR\x06copies\x12\x1d\n" +
 	"\n" +
@@ -1355,7 +1344,7 @@ const file_messages_state_proto_rawDesc = "" +
 	"waiting_at\x18\v \x03(\tR\twaitingAt\x12-\n" +
 	"\x04open\x18\f \x01(\v2\x19.braid.v1.OpenTransactionR\x04open\x12%\n" +
 	"\x0etaken_requests\x18\r \x03(\tR\rtakenRequests\x12:\n" +
-	"\x0fschemas_read_at\x18\x0e \x01(\v2\x12.braid.v1.PositionR\rschemasReadAt\"Y\n" +
+	"\x0fschemas_read_at\x18\x0e \x01(\v2\x12.braid.v1.PositionR\rschemasReadAtJ\x04\b\x05\x10\x06\"Y\n" +
 	"\rSchemaVersion\x12.\n" +
 	"\bposition\x18\x01 \x01(\v2\x12.braid.v1.PositionR\bposition\x12\x18\n" +
 	"\aschemas\x18\x02 \x01(\tR\aschemas\"?\n" +
@@ -1466,28 +1455,27 @@ var file_messages_state_proto_depIdxs = []int32{
 	14, // 4: braid.v1.Checkpoint.incidents:type_name -> braid.v1.Incident
 	3,  // 5: braid.v1.SourceState.position:type_name -> braid.v1.Position
 	3,  // 6: braid.v1.SourceState.reread_from:type_name -> braid.v1.Position
-	3,  // 7: braid.v1.SourceState.schemas_at:type_name -> braid.v1.Position
-	5,  // 8: braid.v1.SourceState.history:type_name -> braid.v1.SchemaVersion
-	7,  // 9: braid.v1.SourceState.copies:type_name -> braid.v1.Copy
-	6,  // 10: braid.v1.SourceState.open:type_name -> braid.v1.OpenTransaction
-	3,  // 11: braid.v1.SourceState.schemas_read_at:type_name -> braid.v1.Position
-	3,  // 12: braid.v1.SchemaVersion.position:type_name -> braid.v1.Position
-	8,  // 13: braid.v1.Copy.ranges:type_name -> braid.v1.KeyRange
-	9,  // 14: braid.v1.KeyRange.low:type_name -> braid.v1.Key
-	9,  // 15: braid.v1.KeyRange.high:type_name -> braid.v1.Key
-	11, // 16: braid.v1.Request.checkpoint:type_name -> braid.v1.CheckpointRequest
-	12, // 17: braid.v1.Request.copy:type_name -> braid.v1.CopyRequest
-	15, // 18: braid.v1.CheckpointRequest.heads:type_name -> braid.v1.CheckpointRequest.HeadsEntry
-	7,  // 19: braid.v1.CopyRequest.copies:type_name -> braid.v1.Copy
-	16, // 20: braid.v1.Outcome.positions:type_name -> braid.v1.Outcome.PositionsEntry
-	0,  // 21: braid.v1.Incident.kind:type_name -> braid.v1.Incident.Kind
-	3,  // 22: braid.v1.CheckpointRequest.HeadsEntry.value:type_name -> braid.v1.Position
-	3,  // 23: braid.v1.Outcome.PositionsEntry.value:type_name -> braid.v1.Position
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	5,  // 7: braid.v1.SourceState.history:type_name -> braid.v1.SchemaVersion
+	7,  // 8: braid.v1.SourceState.copies:type_name -> braid.v1.Copy
+	6,  // 9: braid.v1.SourceState.open:type_name -> braid.v1.OpenTransaction
+	3,  // 10: braid.v1.SourceState.schemas_read_at:type_name -> braid.v1.Position
+	3,  // 11: braid.v1.SchemaVersion.position:type_name -> braid.v1.Position
+	8,  // 12: braid.v1.Copy.ranges:type_name -> braid.v1.KeyRange
+	9,  // 13: braid.v1.KeyRange.low:type_name -> braid.v1.Key
+	9,  // 14: braid.v1.KeyRange.high:type_name -> braid.v1.Key
+	11, // 15: braid.v1.Request.checkpoint:type_name -> braid.v1.CheckpointRequest
+	12, // 16: braid.v1.Request.copy:type_name -> braid.v1.CopyRequest
+	15, // 17: braid.v1.CheckpointRequest.heads:type_name -> braid.v1.CheckpointRequest.HeadsEntry
+	7,  // 18: braid.v1.CopyRequest.copies:type_name -> braid.v1.Copy
+	16, // 19: braid.v1.Outcome.positions:type_name -> braid.v1.Outcome.PositionsEntry
+	0,  // 20: braid.v1.Incident.kind:type_name -> braid.v1.Incident.Kind
+	3,  // 21: braid.v1.CheckpointRequest.HeadsEntry.value:type_name -> braid.v1.Position
+	3,  // 22: braid.v1.Outcome.PositionsEntry.value:type_name -> braid.v1.Position
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_messages_state_proto_init() }

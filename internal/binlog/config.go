@@ -16,7 +16,8 @@ type Config struct {
 	Pipeline string
 	URL      *dsn.URL
 	Filter   *schema.Filter
-	Masks    *schema.Masks
+	// Masks, if nil, leaves the marks of earlier masks as they are.
+	Masks *schema.Masks
 	// SpillDir takes held rows that outgrow memory. The default is the system's
 	// folder for temporary files.
 	SpillDir string
@@ -40,7 +41,12 @@ func (c Config) withDefaults() *Config {
 	return &c
 }
 
-func (c *Config) readsFiles() bool { return c.URL.Scheme == dsn.File }
+func (c *Config) masked(catalog *schema.Catalog) *schema.Catalog {
+	if c.Masks == nil {
+		return catalog
+	}
+	return catalog.WithMasks(c.Masks)
+}
 
 // State is all that a Reader needs to carry on.
 type State struct {

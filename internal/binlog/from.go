@@ -32,6 +32,10 @@ type From struct {
 	time time.Time
 }
 
+// OnOneServer reports whether the position means something on one server, or one
+// replica set, only.
+func (from *From) OnOneServer() bool { return from.kind == fromFile || from.kind == fromGTIDs }
+
 // ParseFrom reads a value of --from. A relative time counts from this call.
 func ParseFrom(text string) (From, error) {
 	text = strings.TrimSpace(text)

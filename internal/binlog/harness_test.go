@@ -170,7 +170,7 @@ func (t *tail) until(done func(*Event) bool) (lines []string, _ error) {
 func (t *tail) read() ([]string, error) {
 	t.tb.Helper()
 	head := t.head()
-	return t.until(func(e *Event) bool { return e.Kind == End || !t.cfg.readsFiles() && t.reader.Reached(head) })
+	return t.until(func(e *Event) bool { return e.Kind == End || t.cfg.URL.Scheme != dsn.File && t.reader.Reached(head) })
 }
 
 func (t *tail) expect(want ...string) {

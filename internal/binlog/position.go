@@ -48,11 +48,14 @@ func (m *mark) clone() *mark {
 	return &c
 }
 
-func (m *mark) String() string {
-	if m.file == "" {
-		return "gtid:" + m.set.String()
+func (m *mark) String() string { return Place(m.position()) }
+
+// Place writes a position as a value of --from.
+func Place(p *messages.Position) string {
+	if p.GetFile() == "" {
+		return "gtid:" + p.GetGtidSet()
 	}
-	return place(m.file, m.pos)
+	return place(p.GetFile(), p.GetPos())
 }
 
 func place(file string, pos uint64) string { return fmt.Sprintf("%s:%d", file, pos) }

@@ -63,7 +63,7 @@ func Open(ctx context.Context, cfg Config, state State) *Reader {
 	r := &Reader{cfg: cfg.withDefaults(), attempts: make(chan attempt, 1), wanted: map[schema.Name]bool{}, warned: map[string]bool{}}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	r.connector.cfg, r.state = r.cfg, state
-	r.state.Catalog = state.Catalog.WithMasks(cfg.Masks)
+	r.state.Catalog = cfg.masked(state.Catalog)
 	r.connect()
 	filter := cfg.Filter.On(state.Catalog.Server())
 	for name := range state.Catalog.Names() {

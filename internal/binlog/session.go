@@ -64,6 +64,11 @@ func listFiles(u *dsn.URL) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, file := range files {
+		if file.Size <= event.FirstPos {
+			return nil, fault.Fatal("%s is too short to be a binlog file: get a whole copy of it, or remove it", file.Name)
+		}
+	}
 	last := files[len(files)-1]
 	head := &mark{server: dsn.File, file: last.Name, pos: last.Size}
 	return &session{Server: &Server{Identity: path, id: dsn.File, GTIDs: true, Files: files, head: head, local: true}, url: u, dir: dir}, nil

@@ -33,7 +33,7 @@ func start(ctx context.Context, cfg *Config, from From, replay bool) (state Stat
 	if err != nil {
 		return State{}, err
 	}
-	state.Catalog = catalog.WithMasks(cfg.Masks)
+	state.Catalog = cfg.masked(catalog)
 	if from.kind == fromNow {
 		state.Position = readAt.position()
 	} else if !Covers(state.Position, readAt.position()) {
@@ -61,7 +61,7 @@ func startInFiles(ctx context.Context, cfg *Config, s *Server, from From, replay
 	if err != nil {
 		return State{}, err
 	}
-	return advance(ctx, cfg.URL, s.startOf(first), from, schema.NewCatalog(f.format.Server).WithMasks(cfg.Masks))
+	return advance(ctx, cfg.URL, s.startOf(first), from, cfg.masked(schema.NewCatalog(f.format.Server)))
 }
 
 // Seek returns the State with which a source would go on from another position.
@@ -107,7 +107,7 @@ func replayTo(ctx context.Context, cfg *Config, p *messages.Position, catalog *s
 	var state State
 	at, err := markOf(p)
 	if err == nil {
-		state, err = advance(ctx, cfg.URL, at, from, catalog.WithMasks(cfg.Masks))
+		state, err = advance(ctx, cfg.URL, at, from, cfg.masked(catalog))
 	}
 	if err != nil {
 		cfg.Log.Warn("the stored schemas cannot be brought to the new position, so the server's are used", "cause", err)

@@ -87,7 +87,7 @@ func (s *Settings) SinkTables() string {
 func (b *builder) formatOptions() {
 	options := map[string]string{}
 	for _, text := range splitBefore(nextNamed, b.flags.FormatOption) {
-		key, value := cutName(text)
+		key, value := CutName(text)
 		if key == "" {
 			b.refuse("--format-option cannot be %s: write KEY=VALUE", quote(text))
 		}

@@ -27,7 +27,7 @@ func (b *builder) sources() {
 	}
 	var names []string
 	for _, text := range given {
-		name, address := cutName(text)
+		name, address := CutName(text)
 		name = b.name("a source's name", cmp.Or(name, defaultSource))
 		if slices.Contains(names, name) {
 			b.refuse("two sources are named %s: give each a name of its own, as in --source eu=mysql://…", quote(name))
@@ -75,7 +75,7 @@ func (b *builder) tables(u *dsn.URL) []string {
 func (b *builder) positions(sources []string) map[string]string {
 	from := map[string]string{}
 	for _, text := range splitBefore(nextNamed, b.flags.From) {
-		name, position := cutName(text)
+		name, position := CutName(text)
 		if name != "" && len(sources) > 0 && !slices.Contains(sources, name) {
 			b.refuse("--from names the unknown source %s: did you mean %q?", quote(name), Nearest(name, sources))
 		}

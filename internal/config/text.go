@@ -68,8 +68,8 @@ func isName(text, extra string) bool {
 	})
 }
 
-// cutName splits NAME=VALUE. The = of a URL's option begins no value.
-func cutName(text string) (name, value string) {
+// CutName splits NAME=VALUE. The = of a URL's option begins no value.
+func CutName(text string) (name, value string) {
 	name, value, found := strings.Cut(text, "=")
 	if !found || strings.ContainsAny(name, ":/") {
 		return "", text

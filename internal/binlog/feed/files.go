@@ -155,7 +155,7 @@ func (f *Files) open() (_ []byte, err error) {
 	switch {
 	case string(head) == encryptedMagic:
 		return nil, f.encrypted()
-	case string(head) != magic || f.current.Size <= event.FirstPos:
+	case string(head) != magic:
 		return nil, f.damaged("this is no binlog file")
 	}
 	f.pos = event.FirstPos

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+	"github.com/braidcdc/braid/recovery"
+)
+
+type seekCommand struct {
+	Position string `arg:"" help:"Any --from value. SOURCE=POSITION moves only that source."`
+	Yes      bool   `help:"Do it. Moving back delivers changes again, and moving on leaves some out."`
+}
+
+func (seekCommand) Help() string {
+	return `Examples:
+
+	braid seek time:-1h --config braid.yml --yes
+	braid seek east=binlog.000042:1201 --config braid.yml --yes
+	braid seek snapshot --config braid.yml --yes`
+}
+
+func (c seekCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger) error {
+	from, sources, err := c.parse(s)
+	if err != nil {
+		return err
+	}
+	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	lease, err := leadStopped(ctx, store, s.Node, refuse)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	epoch, err := lease.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	moves := map[string]*move{}
+	for _, source := range sources {
+		if moves[source.Name], err = planMove(ctx, s, store, epoch, source, from, log); err != nil {
+			return err
+		}
+	}
+	err = epoch.Rewrite(ctx, func(cp *messages.Checkpoint) error {
+		for _, stored := range cp.GetSources() {
+			if m := moves[stored.GetName()]; m != nil {
+				m.apply(stored)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, source := range sources {
+		m := moves[source.Name]
+		log.Info("moved", "source", source.Name, "from", binlog.Place(m.before), "to", binlog.Place(m.Position), "copies", len(m.copies))
+	}
+	return nil
+}
+
+func (c seekCommand) parse(s *config.Settings) (binlog.From, []config.Source, error) {
+	name, position := config.CutName(c.Position)
+	from, err := binlog.ParseFrom(position)
+	if err == nil {
+		err = s.RequireSources()
+	}
+	if err == nil {
+		err = s.RequireState()
+	}
+	sources := slices.DeleteFunc(slices.Clone(s.Sources), func(source config.Source) bool { return name != "" && source.Name != name })
+	switch {
+	case err != nil:
+	case len(sources) == 0:
+		err = fault.Usage("there is no source named %q: name one as in --source NAME=URL", name)
+	case len(sources) > 1 && from.OnOneServer():
+		err = fault.Usage("%s is a place on one server: say which, as in %s=%[1]s", position, sources[0].Name)
+	case from.Snapshot && slices.ContainsFunc(sources, func(source config.Source) bool { return source.URL.Scheme == dsn.File }):
+		err = fault.Usage("binlog files have no tables to copy: use earliest")
+	case !c.Yes:
+		err = fault.Usage("moving to %s delivers changes again or leaves some out: add --yes to do it", strings.TrimSpace(c.Position))
+	}
+	return from, sources, err
+}
+
+// leadStopped takes the lease of a pipeline that has a checkpoint and does not run.
+func leadStopped(ctx context.Context, store *recovery.Store, node string, refuse context.CancelCauseFunc) (*recovery.Lease, error) {
+	state, err := store.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.GetConfirmed() == nil && state.GetPending() == nil {
+		return nil, fault.Fatal("this state has no checkpoint to move: check --state and --pipeline, or start a new pipeline with --from")
+	}
+	return store.Lead(ctx, node+" (seek)", func(holder string) {
+		refuse(fault.Fatal("the pipeline is running on %s: stop all its nodes first; the lease of a killed one runs out in a few seconds", holder))
+	})
+}
+
+// move is the new state of one source.
+type move struct {
+	binlog.State
+	before  *messages.Position
+	schemas string
+	// snapshot says that copies replace those that were running.
+	snapshot bool
+	copies   []schema.Name
+}
+
+func planMove(ctx context.Context, s *config.Settings, store *recovery.Store, epoch *recovery.Epoch,
+	source config.Source, from binlog.From, log *slog.Logger,
+) (*move, error) {
+	stored := ledger.Source(epoch.Pending, source.Name)
+	if stored == nil {
+		stored = ledger.Source(epoch.Confirmed, source.Name)
+	}
+	if stored == nil {
+		return nil, fault.Fatal("the checkpoint has no source named %s: a new source starts at its --from", source.Name)
+	}
+	masks, err := schema.NewMasks(s.DropColumns, s.HashColumns)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.DropColumns)+len(s.HashColumns) == 0 {
+		masks = nil // a seek without the flags must not unmask a renamed column
+	}
+	state, err := binlog.Seek(ctx, binlog.Config{Name: source.Name, URL: source.URL, Masks: masks, Log: log}, stored, from,
+		func(name string) (*schema.Catalog, error) {
+			data, err := store.Schemas(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			return schema.Unmarshal(data)
+		})
+	if err != nil {
+		return nil, err
+	}
+	m := &move{State: state, before: stored.GetPosition(), snapshot: from.Snapshot}
+	if from.Snapshot {
+		// Tables that only new flags bring in are copied by the next run anyway.
+		filter, err := schema.NewFilter(stored.GetTables(), stored.GetExclude())
+		if err != nil {
+			return nil, err
+		}
+		m.copies = feed.Captured(state.Catalog, filter.On(state.Catalog.Server()))
+	}
+	m.schemas, err = epoch.PutSchemas(ctx, state.Catalog.Marshal())
+	return m, err
+}
+
+func (m *move) apply(s *messages.SourceState) {
+	s.Position, s.RereadFrom, s.SchemasReadAt, s.Schemas = m.Position, m.RereadFrom, m.SchemasReadAt, m.schemas
+	s.Open, s.WaitingAt = nil, nil
+	s.History = slices.DeleteFunc(s.History, func(v *messages.SchemaVersion) bool { return !binlog.Covers(m.Position, v.GetPosition()) })
+	if m.snapshot {
+		s.Copies = nil
+	}
+	for _, name := range m.copies {
+		s.CopyCount++
+		s.Copies = append(s.Copies, &messages.Copy{
+			Id: s.CopyCount, Db: name.DB, Table: name.Table, Ranges: []*messages.KeyRange{{}}, Truncate: true, Again: true,
+		})
+	}
+}
