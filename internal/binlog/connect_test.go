@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/testserver"
@@ -40,7 +40,7 @@ func TestSilentServerIsLost(t *testing.T) {
 	proxy.Freeze()
 	s.exec("INSERT INTO a VALUES (1)")
 	must(s.until(is(Lost)))(t)
-	if err := s.reader.event.Err; !errors.Is(err, feed.ErrSilent) {
+	if err := s.reader.event.Err; !errors.Is(err, wire.ErrSilent) {
 		t.Errorf("lost by %v", err)
 	}
 	proxy.Down()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 )
 
 // verdict says whether a server can go on from a position.
@@ -40,7 +40,7 @@ func (s *Server) judge(at *mark) verdict {
 		return stranger
 	case listed || s.local && i == len(s.Files): // the next file is yet to be put there
 		return held
-	case feed.CompareNames(at.file, s.head.file) > 0:
+	case wire.CompareNames(at.file, s.head.file) > 0:
 		return reset
 	default:
 		return purged

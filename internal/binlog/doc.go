@@ -5,7 +5,7 @@
 // [Open] returns a [Reader] that goes on from a State, and reconnects by itself.
 // Events pass through three plain types, none of which touches the network:
 //
-//	feed ──bytes──▶ framer ──steps──▶ decoder ──committed──▶ interpreter ──▶ Event
+//	wire ──bytes──▶ framer ──steps──▶ decoder ──committed──▶ interpreter ──▶ Event
 //	                checksums,        holds rows until       table maps, DDL,
 //	                positions,        their fate is known    markers, gaps
 //	                boundaries

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/braidcdc/braid/internal/binlog/event"
-	"github.com/braidcdc/braid/internal/binlog/feed"
 	"github.com/braidcdc/braid/internal/binlog/gtid"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/format"
 	"github.com/braidcdc/braid/internal/schema"
@@ -215,7 +215,7 @@ func (f *framer) rotate(body []byte) error {
 		return f.unfinished()
 	}
 	file := string(name)
-	follows := feed.Number(file) == feed.Number(f.file)+1
+	follows := wire.Number(file) == wire.Number(f.file)+1
 	if f.header.Artificial() || f.header.End == 0 {
 		if f.server.local && file != f.file && !follows {
 			f.push(stepMissing, fmt.Sprintf("the files between %s and %s are missing", f.file, file))
@@ -264,7 +264,7 @@ func (f *framer) classify(body []byte) error {
 func (f *framer) noteEarlier(earlier *gtid.Set) {
 	switch {
 	case !f.at.gtids:
-		if f.server.GTIDs && feed.CompareNames(f.file, f.learnFrom) >= 0 {
+		if f.server.GTIDs && wire.CompareNames(f.file, f.learnFrom) >= 0 {
 			// A server that was restored from a backup lists only its own files.
 			earlier.Union(&f.server.purged)
 			f.at.gtids, f.at.set = true, *earlier

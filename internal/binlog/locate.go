@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/schema"
@@ -96,7 +96,7 @@ func (s *Server) admit(from *From) error {
 		if listed && s.Files[i].Size < from.pos {
 			return fault.Usage("there is no position %s: that file has %d bytes", at, s.Files[i].Size)
 		}
-		if number := feed.Number(from.file); !listed && (s.local || number == 0 || number >= feed.Number(s.Files[0].Name)) {
+		if number := wire.Number(from.file); !listed && (s.local || number == 0 || number >= wire.Number(s.Files[0].Name)) {
 			return fault.Usage("there is no binlog file %s: the source has %s to %s", from.file, s.Files[0].Name, s.head.file)
 		}
 	case from.kind != fromGTIDs || s.local:
@@ -133,7 +133,7 @@ func fileAt(ctx context.Context, u *dsn.URL, s *Server, at time.Time) (_ string,
 		return s.Files[later-1].Name, err
 	}
 	first := s.Files[0].Name
-	if begun := created(0); begun > at.Unix() && feed.Number(first) > 1 {
+	if begun := created(0); begun > at.Unix() && wire.Number(first) > 1 {
 		return "", fault.NeedsPerson("cannot begin at %s: the binlog before %s was purged: name a later time, or begin at earliest",
 			at.UTC().Format(time.RFC3339), time.Unix(begun, 0).UTC().Format(time.RFC3339))
 	}

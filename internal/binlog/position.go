@@ -3,8 +3,8 @@ package binlog
 import (
 	"fmt"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
 	"github.com/braidcdc/braid/internal/binlog/gtid"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/messages"
 )
@@ -66,7 +66,7 @@ func (m *mark) sharesFiles(server, file string) bool {
 }
 
 func (m *mark) reaches(file string, pos uint64) bool {
-	order := feed.CompareNames(m.file, file)
+	order := wire.CompareNames(m.file, file)
 	return order > 0 || order == 0 && m.pos >= pos
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/schema"
@@ -293,7 +293,7 @@ func (r *Reader) fail(err error) (*Event, error) {
 	switch {
 	case errors.Is(err, errReplaced):
 		r.connector.replaced = true
-	case errors.Is(err, feed.ErrSilent):
+	case errors.Is(err, wire.ErrSilent):
 		r.connector.silences++
 	case dsn.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 		if r.refusals++; r.refusals == maxRefusals {

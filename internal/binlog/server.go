@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/braidcdc/braid/internal/binlog/feed"
 	"github.com/braidcdc/braid/internal/binlog/gtid"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/schema"
@@ -29,7 +29,7 @@ type Server struct {
 	MariaDB bool
 	GTIDs   bool
 	// Files are the binlog's, oldest first.
-	Files []feed.File
+	Files []wire.File
 	// Retention is how long a closed file is kept, or 0 if for ever.
 	Retention time.Duration
 
@@ -117,7 +117,7 @@ func (s *Server) readFiles(q querier) error {
 	s.Files = nil
 	for _, r := range rows {
 		size, _ := strconv.ParseUint(r["File_size"], 10, 64)
-		s.Files = append(s.Files, feed.File{Name: r["Log_name"], Size: size})
+		s.Files = append(s.Files, wire.File{Name: r["Log_name"], Size: size})
 	}
 	if len(s.Files) == 0 {
 		return errors.New("the server lists no binlog file")

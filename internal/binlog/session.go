@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/braidcdc/braid/internal/binlog/event"
-	"github.com/braidcdc/braid/internal/binlog/feed"
+	"github.com/braidcdc/braid/internal/binlog/wire"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 )
 
-// stream is a feed.Dump or a feed.Files.
+// stream is a wire.Dump or a wire.Files.
 type stream interface {
 	Next() ([]byte, error)
 	Wait() error
@@ -27,7 +27,7 @@ type stream interface {
 type session struct {
 	*Server
 	url    *dsn.URL
-	dump   *feed.Dump
+	dump   *wire.Dump
 	dir    string
 	events stream
 }
@@ -36,7 +36,7 @@ func dial(ctx context.Context, u *dsn.URL) (*session, error) {
 	if u.Scheme == dsn.File {
 		return listFiles(u)
 	}
-	dump, err := feed.Dial(ctx, u)
+	dump, err := wire.Dial(ctx, u)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func dial(ctx context.Context, u *dsn.URL) (*session, error) {
 }
 
 func listFiles(u *dsn.URL) (*session, error) {
-	dir, files, err := feed.List(u.Path)
+	dir, files, err := wire.List(u.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +78,10 @@ func listFiles(u *dsn.URL) (*session, error) {
 func (s *session) start(from *mark, heartbeat, silence time.Duration) error {
 	if s.local {
 		first, _ := s.findFile(from.file)
-		s.events = feed.OpenFiles(s.dir, s.Files[first:], from.pos)
+		s.events = wire.OpenFiles(s.dir, s.Files[first:], from.pos)
 		return nil
 	}
-	request := feed.Request{MariaDB: s.MariaDB, Heartbeat: heartbeat, Silence: silence}
+	request := wire.Request{MariaDB: s.MariaDB, Heartbeat: heartbeat, Silence: silence}
 	switch {
 	case from.gtids && s.GTIDs && !s.knowsFile(from):
 		request.After = &from.set
@@ -109,10 +109,10 @@ func (s *session) close() {
 
 // findFile returns the index of a file, or of the first one after it.
 func (s *Server) findFile(name string) (int, bool) {
-	if i := slices.IndexFunc(s.Files, func(f feed.File) bool { return f.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.Files, func(f wire.File) bool { return f.Name == name }); i >= 0 {
 		return i, true
 	}
-	return slices.BinarySearchFunc(s.Files, name, func(f feed.File, name string) int { return feed.CompareNames(f.Name, name) })
+	return slices.BinarySearchFunc(s.Files, name, func(f wire.File, name string) int { return wire.CompareNames(f.Name, name) })
 }
 
 // A walk sends for heartbeats often: only they tell that a server has skipped to its head.
