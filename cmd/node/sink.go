@@ -3,13 +3,15 @@ package main
 import (
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
-	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/format"
 	"github.com/braidcdc/braid/internal/sink"
 	"github.com/braidcdc/braid/internal/sink/file"
+	"github.com/braidcdc/braid/internal/sink/kafka"
 	"github.com/braidcdc/braid/internal/sink/mysql"
 	"github.com/braidcdc/braid/internal/sink/postgres"
 	"github.com/braidcdc/braid/internal/sink/stdout"
@@ -27,8 +29,26 @@ func newSink(s *config.Settings, log *slog.Logger) (sink.Driver, error) {
 	case dsn.Postgres:
 		return postgres.New(postgres.Config{URL: s.Sink, Pipeline: s.Pipeline, Target: s.Target, HashKey: s.HashKey})
 	default:
-		return nil, fault.Usage("this build has no %s sink: use stdout or file://", s.Sink.Scheme)
+		return kafka.New(kafka.Config{
+			URL: s.Sink, Pipeline: s.Pipeline, Target: s.Target, Format: options,
+			ManySources: len(s.Sources) > 1, OneDatabase: inOneDatabase(s.Sources),
+		})
 	}
+}
+
+// inOneDatabase reports whether each source's globs all spell out one database.
+func inOneDatabase(sources []config.Source) bool {
+	for _, source := range sources {
+		if len(source.Tables) == 0 {
+			return false
+		}
+		first, _, _ := strings.Cut(source.Tables[0], ".")
+		elsewhere := func(glob string) bool { return !strings.HasPrefix(glob, first+".") }
+		if strings.ContainsAny(first, "*?[\\`") || slices.ContainsFunc(source.Tables, elsewhere) {
+			return false
+		}
+	}
+	return true
 }
 
 func newStreamSink(s *config.Settings, options format.Options) (sink.Driver, error) {
