@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/wait"
 )
 
 // ErrFenced means that this process no longer leads, or that it has begun a
@@ -70,7 +71,7 @@ func (s *Store) Lead(ctx context.Context, node string, waiting func(holder strin
 			waiting(rival)
 		}
 		failing = err != nil
-		if !pause(ctx, pollEvery) {
+		if !wait.Sleep(ctx, pollEvery) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -90,7 +91,7 @@ func (s *Store) hold(ctx context.Context, claim holder, since time.Time) *Lease 
 func (l *Lease) renew(since time.Time, duration time.Duration) {
 	lapse := time.AfterFunc(time.Until(since.Add(duration)), func() { l.end(ErrFenced) })
 	defer lapse.Stop()
-	for wait := renewEvery; pause(l.ctx, wait); {
+	for next := renewEvery; wait.Sleep(l.ctx, next); {
 		asked := time.Now()
 		// Half a term leaves time to try again on a new connection.
 		ctx, cancel := context.WithTimeout(l.ctx, duration/2)
@@ -99,22 +100,12 @@ func (l *Lease) renew(since time.Time, duration time.Duration) {
 		switch {
 		case err == nil:
 			lapse.Reset(time.Until(asked.Add(duration)))
-			wait = renewEvery - time.Since(asked)
+			next = renewEvery - time.Since(asked)
 		case errors.Is(err, ErrFenced):
 			l.end(ErrFenced)
 		default:
-			wait = pollEvery
+			next = pollEvery
 		}
-	}
-}
-
-// pause reports whether ctx lasted for d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

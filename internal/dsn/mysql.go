@@ -108,6 +108,9 @@ func (u *URL) Explain(err error) error {
 	switch ErrorCode(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED:
 		return fault.Fatal("%s refused the login: %w: check the user and password, and write a %% in them as %%25", u, err)
+	case mysql.ER_PLUGIN_IS_NOT_LOADED:
+		// MySQL 8.4 answers an unknown user with a plugin picked at random.
+		return fault.Fatal("%s refused the login: %w: check that the user exists, and that its plugin is enabled", u, err)
 	case mysql.ER_BAD_DB_ERROR:
 		return fault.Fatal("%s has no such database: correct the URL, or run CREATE DATABASE %s", u, Quote(u.Path))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -115,6 +116,9 @@ func explain(u *dsn.URL, err error) error {
 	}
 	if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
 		return fmt.Errorf("%s: %w: if this goes on, two pipelines share a transactional id: set ?transactional-id=", u, err)
+	}
+	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp || errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s hung up: %w: if this goes on, %s, and ?ssl-mode=", u, err, loginCure)
 	}
 	return u.Explain(fmt.Errorf("%s: %w", u, err))
 }

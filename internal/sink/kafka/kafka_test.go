@@ -285,7 +285,8 @@ func TestTLSAndSASL(t *testing.T) {
 		l := b.open(good)
 		l.Write(l.Rows(1, 1)...)
 		l.Checkpoint(false)
-		if err := probe(b.config("ann:wr0ng@", query+"&ssl-ca="+ca)); err == nil || strings.Contains(err.Error(), "wr0ng") {
+		if err := probe(b.config("ann:wr0ng@", query+"&ssl-ca="+ca)); err == nil ||
+			!strings.Contains(err.Error(), loginCure) || strings.Contains(err.Error(), "wr0ng") {
 			t.Errorf("%s: a wrong password gave %v", method, err)
 		}
 		if err := probe(b.config("ann:s3cret@", query)); !fault.IsFinal(err) {

@@ -1,0 +1,103 @@
+package dsn
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/braidcdc/braid/internal/fault"
+)
+
+func parse(t *testing.T, text string) *URL {
+	t.Helper()
+	u, err := Parse(text)
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return u
+}
+
+func TestParse(t *testing.T) {
+	secret := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(secret, []byte("\ufefffrom a file\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct{ text, shown, password, mode string }{
+		{"mysql://db", "mysql://db:3306", "", SSLPreferred},
+		{" MariaDB://ann:pw@db:1/shop ", "mysql://ann@db:1/shop", "pw", SSLPreferred},
+		{"mysql://ann:p@ss/w?r#d@db?ssl-mode=VERIFY_IDENTITY", "mysql://ann@db:3306", "p@ss/w?r#d", SSLVerifyIdentity},
+		{"mysql://ann:p%40w@[::1]/a%20b", "mysql://ann@[::1]:3306/a b", "p@w", SSLPreferred},
+		{"mysql://ann:100%@db?ssl-ca=/a@b.pem", "mysql://ann@db:3306", "100%", SSLVerifyCA},
+		{"postgresql://ann@db/x?password-file=" + secret, "postgres://ann@db:5432/x", "from a file", SSLPreferred},
+		{"kafka://a,b:1", "kafka://a:9092,b:1", "", SSLDisabled},
+		{"kafka://a?ssl-cert=c&ssl-key=k", "kafka://a:9092", "", SSLRequired},
+		{"file://out/a?b", "file://out/a?b", "", SSLPreferred},
+	} {
+		if u := parse(t, test.text); u.String() != test.shown || u.Password() != test.password || u.SSLMode() != test.mode {
+			t.Errorf("%s: got %s with %q and %s", test.text, u, u.Password(), u.SSLMode())
+		}
+	}
+}
+
+func TestParseRefusesWithoutShowingThePassword(t *testing.T) {
+	for _, text := range []string{
+		"", "ann:hunter2@db", "http://ann:hunter2@db", "file://", "mysql://", "mysql://ann:hunter2", "mysql://ann:hunter2@db:0",
+		"mysql://ann:hunter2@db:65536", "mysql://ann:hunter2@a,b", "mysql://db?password=hunter2", "mysql://db?sasl=plain",
+		"mysql://ann:hunter2@db?ssl-mode=on", "mysql://ann:hunter2@db?password-file=x", "mysql://db?password-file=/no/such/file",
+		"mysql://ann:hunter2@" + strings.Repeat("a", maxURLBytes),
+	} {
+		if _, err := Parse(text); fault.ExitCode(err) != fault.ExitUsage || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%.60s: got %v", text, err)
+		}
+	}
+}
+
+func TestNoVerbPrintsThePassword(t *testing.T) {
+	u := parse(t, "mysql://ann:hunter2@db")
+	if text := fmt.Sprintf("%v %+v %#v %+v", u, u, u, *u); strings.Contains(text, "hunter2") {
+		t.Fatal(text)
+	}
+}
+
+func TestPostgresConfigFollowsSSLMode(t *testing.T) {
+	for mode, want := range map[string]struct{ tls, verified, fallback bool }{
+		SSLDisabled:       {},
+		SSLPreferred:      {tls: true, fallback: true},
+		SSLRequired:       {tls: true},
+		SSLVerifyCA:       {tls: true, verified: true},
+		SSLVerifyIdentity: {tls: true, verified: true},
+	} {
+		config, err := parse(t, "postgres://ann:p'w d@db:1/x?ssl-mode="+mode).PostgresConfig()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if config.User != "ann" || config.Password != "p'w d" || config.Host != "db" || config.Port != 1 || config.Database != "x" {
+			t.Errorf("%s: the address or the account changed", mode)
+		}
+		c := config.TLSConfig
+		verified := c != nil && (!c.InsecureSkipVerify || c.VerifyConnection != nil)
+		if (c != nil) != want.tls || verified != want.verified || (len(config.Fallbacks) > 0) != want.fallback {
+			t.Errorf("%s: TLS %t, verified %t, %d fallbacks", mode, c != nil, verified, len(config.Fallbacks))
+		}
+	}
+}
+
+// FuzzParse checks that no text panics, and that any escaped account comes back.
+func FuzzParse(f *testing.F) {
+	f.Add("mysql://ann:pw@db:1/x?ssl-mode=disabled", "ann", "p@/?#%")
+	f.Add("kafka://[::1],b?sasl=plain&", "a:b", "?ssl-mode=")
+	f.Fuzz(func(t *testing.T, text, user, password string) {
+		if strings.Contains(text, "password-file") || len(user)+len(password) > maxURLBytes/4 {
+			return
+		}
+		if u, err := Parse(text); err == nil && u.Scheme != File && u.Address() == "" {
+			t.Fatalf("%q has no address", text)
+		}
+		if u := parse(t, "mysql://"+url.UserPassword(user, password).String()+"@db"); u.User != user || u.Password() != password {
+			t.Fatalf("%q and %q became %q and %q", user, password, u.User, u.Password())
+		}
+	})
+}
