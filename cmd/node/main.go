@@ -30,6 +30,7 @@ type commandLine struct {
 	Status        statusCommand     `cmd:"" help:"Show where a pipeline stands, running or stopped."`
 	CheckpointNow checkpointCommand `cmd:"" name:"checkpoint" help:"Wait until the sink has all that the sources have committed."`
 	Snapshot      snapshotCommand   `cmd:"" help:"Have a running pipeline copy tables again."`
+	Verify        verifyCommand     `cmd:"" help:"Compare a database sink with its source, and repair it."`
 	Seek          seekCommand       `cmd:"" help:"Move a stopped pipeline to another position."`
 	Completion    completionCommand `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }

@@ -63,7 +63,7 @@ func (c snapshotCommand) Run(ctx context.Context, s *config.Settings, log *slog.
 func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *messages.Checkpoint) (map[string][]*messages.Copy, error) {
 	copies, unmatched := map[string][]*messages.Copy{}, slices.Clone(c.Table)
 	for _, source := range cp.GetSources() {
-		captured, err := capturedTables(ctx, store, source)
+		_, captured, err := capturedTables(ctx, store, source)
 		if err != nil {
 			return nil, err
 		}
@@ -93,20 +93,20 @@ func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *m
 	return copies, nil
 }
 
-func capturedTables(ctx context.Context, store *recovery.Store, source *messages.SourceState) ([]schema.Name, error) {
+func capturedTables(ctx context.Context, store *recovery.Store, source *messages.SourceState) (*schema.Catalog, []schema.Name, error) {
 	data, err := store.Schemas(ctx, source.GetSchemas())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	catalog, err := schema.Unmarshal(data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	filter, err := schema.NewFilter(source.GetTables(), source.GetExclude())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return feed.Captured(catalog, filter), nil
+	return catalog, feed.Captured(catalog, filter), nil
 }
 
 func postCopies(ctx context.Context, store *recovery.Store, source string, copies []*messages.Copy) (id string, _ error) {

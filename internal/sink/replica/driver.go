@@ -121,8 +121,6 @@ func holds(f Fence, s sink.Session) (pending bool, _ error) {
 	switch {
 	case f.Version > Version:
 		return false, fault.Fatal("a newer braid has written to it (format %d, and this one knows %d): upgrade", f.Version, Version)
-	case f.Epoch > s.Epoch && (s.Confirmed != nil || s.Pending != nil || f.Checkpoint == 0):
-		return false, ErrFenced
 	case s.Pending != nil && names(s.Pending):
 		return true, nil
 	case names(s.Confirmed):

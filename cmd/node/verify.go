@@ -1,0 +1,262 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/logging"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+	"github.com/braidcdc/braid/internal/verify"
+	"github.com/braidcdc/braid/messages"
+	"github.com/braidcdc/braid/recovery"
+)
+
+const (
+	shownDifferences = 20
+	// verifyAttempts is how often a table is compared while DDL keeps changing it.
+	verifyAttempts      = 3
+	verifyProgressPause = 3 * time.Second
+)
+
+type verifyCommand struct {
+	Repair  bool          `help:"Have the pipeline copy again the rows that differ, and remove the extra ones."`
+	Timeout time.Duration `default:"10m" help:"How long to wait, each time, for the sink to catch up."`
+}
+
+func (verifyCommand) Help() string {
+	return `Examples:
+
+	braid verify --config braid.yml
+	braid verify --repair --config braid.yml`
+}
+
+// verification is one run of the command.
+type verification struct {
+	verifyCommand
+	settings *config.Settings
+	log      *slog.Logger
+	store    *recovery.Store
+	sink     *replica.Driver
+	running  bool
+
+	// These are for the progress that is logged.
+	table  schema.Name
+	rows   int
+	logged time.Time
+}
+
+func (c verifyCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger) error {
+	v, err := c.open(ctx, s, log)
+	if err != nil {
+		return err
+	}
+	defer v.store.Close()
+	differing := 0
+	for _, source := range s.Sources {
+		n, err := v.verifySource(ctx, source)
+		if err != nil {
+			return err
+		}
+		differing += n
+	}
+	switch {
+	case differing == 0:
+		return nil
+	case !v.running:
+		return fault.NeedsPerson("tables that differ: %d. No pipeline is running, so the sink may only lag: "+
+			"start it, and run `braid verify --repair`", differing)
+	case c.Repair:
+		return fault.NeedsPerson("tables that differ even after a repair: %d. See `braid status` for rejected rows, "+
+			"and look for triggers, narrower types or other writers in the sink", differing)
+	default:
+		return fault.NeedsPerson("tables that differ: %d. Run `braid verify --repair` to have the pipeline mend them", differing)
+	}
+}
+
+func (c verifyCommand) open(ctx context.Context, s *config.Settings, log *slog.Logger) (*verification, error) {
+	if err := s.RequireSources(); err != nil {
+		return nil, err
+	}
+	if c.Timeout <= 0 {
+		return nil, fault.Usage("--timeout must be above zero, as in --timeout 5m")
+	}
+	driver, err := newSink(s, log)
+	if err != nil {
+		return nil, err
+	}
+	tables, isDatabase := driver.(*replica.Driver)
+	if !isDatabase {
+		return nil, fault.Usage("verify compares tables: give it the pipeline's mysql:// or postgres:// --sink")
+	}
+	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	leader, _, err := store.Leader(ctx)
+	if err == nil && leader == "" && c.Repair {
+		err = errNotRunning()
+	}
+	if err != nil {
+		_ = store.Close()
+		return nil, err
+	}
+	return &verification{verifyCommand: c, settings: s, log: log, store: store, sink: tables, running: leader != "", logged: time.Now()}, nil
+}
+
+// verifySource returns how many of the source's tables differ.
+func (v *verification) verifySource(ctx context.Context, source config.Source) (differing int, _ error) {
+	if source.URL.Scheme == dsn.File {
+		return 0, fault.Usage("the source %s is binlog files, which have no tables to compare: leave out that --source", source.Name)
+	}
+	if err := v.awaitCopies(ctx, source.Name); err != nil {
+		return 0, err
+	}
+	catalog, names, err := v.captured(ctx, source.Name)
+	if err != nil {
+		return 0, err
+	}
+	verifier, err := verify.Open(ctx, verify.Config{
+		Source: source.Name, URL: source.URL, Sink: v.sink, Barrier: v.barrier, Progress: v.progress,
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer verifier.Close()
+	for _, name := range names {
+		table, presence := catalog.Table(name)
+		if presence != schema.Known {
+			return 0, fault.Fatal("the pipeline does not know the columns of %s: run `braid snapshot` for it first", name)
+		}
+		equal, err := v.verifyTable(ctx, verifier, source.Name, table)
+		if err != nil {
+			return 0, fmt.Errorf("comparing %s: %w", name, err)
+		}
+		if !equal {
+			differing++
+		}
+	}
+	return differing, nil
+}
+
+func (v *verification) verifyTable(ctx context.Context, verifier *verify.Verifier, source string, table *schema.Table) (equal bool, _ error) {
+	result, err := v.compare(ctx, verifier, source, table)
+	if err != nil || result == nil {
+		return true, err
+	}
+	printResult(table.Name, result, "equal")
+	if result.Repair == nil || !v.Repair {
+		return result.Repair == nil, nil
+	}
+	if err := requestCopies(ctx, v.store, source, []*messages.Copy{result.Repair}); err != nil {
+		return false, err
+	}
+	if result, err = v.compare(ctx, verifier, source, table); err != nil || result == nil {
+		return true, err
+	}
+	printResult(table.Name, result, "repaired")
+	return result.Repair == nil, nil
+}
+
+// compare starts over if DDL may explain what it found. It returns nil for a table
+// that the source has dropped or renamed since.
+func (v *verification) compare(ctx context.Context, verifier *verify.Verifier, source string, table *schema.Table) (*verify.Result, error) {
+	for range verifyAttempts {
+		v.table, v.rows = table.Name, 0
+		result, failure := verifier.Compare(ctx, table)
+		if failure == nil && result.Repair == nil || fault.IsFinal(failure) {
+			return result, failure
+		}
+		if err := v.barrier(ctx); err != nil {
+			return nil, err
+		}
+		catalog, _, err := v.captured(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		now, presence := catalog.Table(table.Name)
+		if presence == schema.Absent {
+			return nil, nil
+		}
+		if presence != schema.Known || reflect.DeepEqual(now, table) {
+			return result, failure
+		}
+		table = now
+	}
+	return nil, fault.Fatal("DDL keeps changing the table: run verify again when that is over")
+}
+
+// awaitCopies waits until the sink has caught up, and no table is half copied.
+func (v *verification) awaitCopies(ctx context.Context, source string) error {
+	if err := v.barrier(ctx); err != nil || !v.running {
+		return err
+	}
+	told := false
+	return watchCheckpoints(ctx, v.store, func(cp *messages.Checkpoint) (bool, error) {
+		copies := len(ledger.Source(cp, source).GetCopies())
+		if copies > 0 && !told {
+			v.log.Info("waiting for the pipeline to finish its copies", "source", source, "tables", copies)
+			told = true
+		}
+		return copies == 0, nil
+	})
+}
+
+// captured is the source's tables as of the last checkpoint, with their masks.
+func (v *verification) captured(ctx context.Context, name string) (*schema.Catalog, []schema.Name, error) {
+	state, err := v.store.State(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	source := ledger.Source(state.GetConfirmed(), name)
+	if source == nil {
+		return nil, nil, fault.Usage("the state has no checkpoint of a source named %s: give the --source, --state and "+
+			"--pipeline that the pipeline runs with", name)
+	}
+	return capturedTables(ctx, v.store, source)
+}
+
+func (v *verification) barrier(ctx context.Context) error {
+	if !v.running {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, v.Timeout,
+		fault.Fatal("the sink has not caught up within %s: see `braid status` for the lag, or raise --timeout", v.Timeout))
+	defer cancel()
+	_, err := awaitCheckpoint(ctx, v.settings, v.store, "")
+	return err
+}
+
+func (v *verification) progress(rows int) {
+	if v.rows += rows; time.Since(v.logged) >= verifyProgressPause {
+		v.logged = time.Now()
+		v.log.Info("comparing", "table", v.table.String(), "rows", v.rows)
+	}
+}
+
+// printResult says good of a table with no difference.
+func printResult(table schema.Name, r *verify.Result, good string) {
+	text := fmt.Sprintf("%s, %d rows", good, r.Rows)
+	switch {
+	case r.Problem != "":
+		text = "DIFFERS: " + r.Problem
+	case r.Repair != nil:
+		text = fmt.Sprintf("DIFFERS in %d of %d rows", len(r.Differences), r.Rows)
+	case r.Moving > 0:
+		text += ", but for some that kept changing"
+	}
+	fmt.Println(logging.Printable(fmt.Sprintf("%s -> %s: %s", table, r.Target, text)))
+	for _, d := range r.Differences[:min(len(r.Differences), shownDifferences)] {
+		fmt.Printf("  %-8s %s\n", d.Kind, logging.Printable(d.Key))
+	}
+	if more := len(r.Differences) - shownDifferences; more > 0 {
+		fmt.Printf("  and %d more\n", more)
+	}
+}

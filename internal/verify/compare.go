@@ -1,0 +1,216 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/braidcdc/braid/internal/sink/replica"
+	"github.com/braidcdc/braid/internal/snapshot"
+	"github.com/braidcdc/braid/messages"
+)
+
+const (
+	// pageRows is also how many keys one query looks up. MariaDB would make a
+	// subquery of a thousand.
+	pageRows = 900
+	// maxDifferences is where a table is rather copied whole. It also bounds the
+	// keys that wait for a second look.
+	maxDifferences = 5000
+	buckets        = 1 << 16
+)
+
+// pair is the same columns of a table in the source and in the sink.
+type pair struct {
+	Config
+	layout *replica.Layout
+	source *mysqlTable
+	target replica.Reader
+	text   []byte
+}
+
+// hash is equal for a source's row and for what the sink makes of it, since it is
+// taken of the fields that the sink would write.
+func (p *pair) hash(plain [][]byte) uint64 {
+	p.text = p.text[:0]
+	for i := range plain {
+		column := &p.layout.Columns[i]
+		p.text, _ = p.Sink.AppendField(p.text, column, canonical(column, plain[i]))
+		p.text = append(p.text, p.Sink.Separator()...)
+	}
+	return xxh3.Hash(p.text)
+}
+
+// keySet holds keys' plain values, each under an encoding of them that is also a
+// repair's name for the row.
+type keySet map[string][][]byte
+
+func (p *pair) keyOf(plain [][]byte) (id string, key [][]byte) {
+	for _, part := range p.layout.Key {
+		key = append(key, bytes.Clone(canonical(&p.layout.Columns[part.Column], plain[part.Column])))
+	}
+	return string(replica.Suspect(key)), key
+}
+
+func (p *pair) lookup(ctx context.Context, side replica.Reader, known keySet, ids []string) (reading[string], error) {
+	found := reading[string]{}
+	for chunk := range slices.Chunk(ids, pageRows) {
+		keys, asked := make([][][]byte, len(chunk)), make(map[string]bool, len(chunk))
+		for i, id := range chunk {
+			keys[i], asked[id] = known[id], true
+		}
+		err := side.Lookup(ctx, keys, func(plain [][]byte) {
+			// A collation also finds keys that were not asked for.
+			if id, _ := p.keyOf(plain); asked[id] {
+				found.add(id, p.hash(plain))
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// nextPage adds to suspects the keys of one side's next page for which the other
+// side differs. It returns how many rows the page had.
+func (p *pair) nextPage(ctx context.Context, from, other replica.Reader, suspects keySet) (rows int, _ error) {
+	page, keys := reading[string]{}, keySet{}
+	var ids []string
+	err := from.Page(ctx, pageRows, func(plain [][]byte) {
+		id, key := p.keyOf(plain)
+		page.add(id, p.hash(plain))
+		keys[id], ids, rows = key, append(ids, id), rows+1
+	})
+	if err != nil {
+		return 0, err
+	}
+	found, err := p.lookup(ctx, other, keys, ids)
+	for _, id := range differing(page, found) {
+		suspects[id] = keys[id]
+	}
+	return rows, err
+}
+
+// compareKeys finds changed and missing rows from the source's side, and extra
+// ones from the sink's, for which the keys alone are enough.
+func (p *pair) compareKeys(ctx context.Context, keys *pair, result *Result) error {
+	suspects, reported := keySet{}, map[string]bool{}
+	passes := []func() (int, error){
+		func() (int, error) {
+			rows, err := p.nextPage(ctx, p.source, p.target, suspects)
+			result.Rows += rows
+			p.Progress(rows)
+			return rows, err
+		},
+		func() (int, error) {
+			p.Progress(0)
+			return keys.nextPage(ctx, keys.target, keys.source, suspects)
+		},
+	}
+	for len(passes) > 0 && result.Problem == "" {
+		rows, err := passes[0]()
+		if err != nil {
+			return err
+		}
+		if rows < pageRows {
+			passes = passes[1:]
+		}
+		if len(suspects) >= maxDifferences || len(passes) == 0 {
+			if err := p.confirm(ctx, suspects, reported, result); err != nil {
+				return err
+			}
+			clear(suspects)
+		}
+	}
+	return nil
+}
+
+// confirm reports the suspects that really differ. One that moves is right: the
+// pipeline writes its whole row again.
+func (p *pair) confirm(ctx context.Context, suspects keySet, reported map[string]bool, result *Result) error {
+	var ids []string
+	for id := range suspects {
+		if !reported[id] {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	read := func(side replica.Reader) func(context.Context, []string) (reading[string], error) {
+		return func(ctx context.Context, ids []string) (reading[string], error) {
+			return p.lookup(ctx, side, suspects, ids)
+		}
+	}
+	v, err := watch[string]{read(p.source), read(p.target), p.Barrier}.settle(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for _, id := range v.differ {
+		reported[id] = true
+		if err := p.report(ctx, suspects[id], v.source[id], v.target[id], result); err != nil {
+			return err
+		}
+	}
+	if len(result.Differences) >= maxDifferences {
+		result.Problem = fmt.Sprintf("at least %d rows differ, so the rest were not compared", len(result.Differences))
+	}
+	return nil
+}
+
+func (p *pair) report(ctx context.Context, key [][]byte, source, target digest, result *Result) error {
+	d := Difference{Kind: "changed", Key: replica.Join(p.layout.Key, ", ", func(i int, part replica.KeyPart) string {
+		return p.layout.Columns[part.Column].Name + "=" + show(&p.layout.Columns[part.Column], key[i])
+	})}
+	if source.rows == 0 {
+		d.Kind = "extra"
+	} else if target.rows == 0 {
+		d.Kind = "missing"
+	}
+	result.Differences = append(result.Differences, d)
+
+	table := p.source.table
+	if result.Repair == nil {
+		result.Repair = &messages.Copy{Db: table.DB, Table: table.Table, Repair: true, KeyShape: snapshot.KeyShape(table)}
+	}
+	if target.rows > 0 {
+		result.Repair.Suspects = append(result.Repair.Suspects, replica.Suspect(key))
+	}
+	// An extra row's key is read too: the source may have it by then.
+	bound, err := p.source.bound(ctx, key)
+	result.Repair.Ranges = append(result.Repair.Ranges, &messages.KeyRange{Low: bound, High: bound, FromLow: true})
+	return err
+}
+
+// compareBuckets reads both tables whole for each look.
+func (p *pair) compareBuckets(ctx context.Context, result *Result) error {
+	read := func(side replica.Reader) func(context.Context, []uint64) (reading[uint64], error) {
+		return func(ctx context.Context, _ []uint64) (reading[uint64], error) {
+			sums := reading[uint64]{}
+			return sums, side.All(ctx, func(plain [][]byte) {
+				hash := p.hash(plain)
+				sums.add(hash%buckets, hash)
+			})
+		}
+	}
+	w := watch[uint64]{read(p.source), read(p.target), p.Barrier}
+	source, err := w.source(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, d := range source {
+		result.Rows += d.rows
+	}
+	p.Progress(result.Rows)
+	target, err := w.target(ctx, nil)
+	if err != nil {
+		return err
+	}
+	v, err := w.settle(ctx, differing(source, target))
+	if result.Moving = v.moving; len(v.differ) > 0 {
+		result.Problem = "rows differ, and have no key that they can be named by"
+	}
+	return err
+}

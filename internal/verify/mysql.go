@@ -1,0 +1,198 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/row"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+	"github.com/braidcdc/braid/internal/snapshot"
+	"github.com/braidcdc/braid/messages"
+)
+
+// nullField stands for NULL in a row of the text protocol.
+const nullField = 0xfb
+
+var number = regexp.MustCompile(`^-?\d+(\.\d+)?(e[-+]?\d+)?$`)
+
+// mysqlTable reads a source's table, or a MySQL sink's, as a copy would.
+type mysqlTable struct {
+	session *sql.Conn
+	table   *schema.Table
+	reader  *row.Reader
+	// last is the key that the next page follows.
+	last *messages.Key
+}
+
+func newMySQLTable(session *sql.Conn, table *schema.Table, hashKey []byte) (*mysqlTable, error) {
+	plan, err := row.NewCopyPlan(table)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := row.NewReader(plan, hashKey)
+	return &mysqlTable{session: session, table: table, reader: reader}, err
+}
+
+func (m *mysqlTable) All(ctx context.Context, take replica.Take) error {
+	return m.query(ctx, "TRUE", false, take)
+}
+
+func (m *mysqlTable) Page(ctx context.Context, rows int, take replica.Take) error {
+	after, err := snapshot.KeyWhere(m.table, &messages.KeyRange{Low: m.last})
+	if err != nil {
+		return err
+	}
+	return m.query(ctx, fmt.Sprintf("%s ORDER BY %s LIMIT %d", after, snapshot.KeyOrder(m.table), rows), true, take)
+}
+
+func (m *mysqlTable) Lookup(ctx context.Context, keys [][][]byte, take replica.Take) error {
+	column := func(i int) *schema.Column { return &m.table.Columns[m.table.Key[i]] }
+	if len(m.table.Key) == 1 {
+		list := replica.Join(keys, ",", func(_ int, key [][]byte) string { return literal(column(0), key[0]) })
+		return m.query(ctx, dsn.Quote(column(0).Name)+" IN ("+list+")", false, take)
+	}
+	return m.query(ctx, replica.Join(keys, " OR ", func(_ int, key [][]byte) string {
+		return replica.Join(key, " AND ", func(i int, part []byte) string {
+			return dsn.Quote(column(i).Name) + " = " + literal(column(i), part)
+		})
+	}), false, take)
+}
+
+// literal is a plain value in a form that the column's index can look up, even if
+// the column could never hold it.
+func literal(c *schema.Column, plain []byte) string {
+	text := "X'" + hex.EncodeToString(plain) + "'"
+	switch class := replica.ClassOf(c.Type); {
+	case plain == nil:
+		return "NULL"
+	case (class == replica.Exact || class == replica.Approximate) && number.Match(plain):
+		return string(plain)
+	case class == replica.Bytes, class == replica.Geometry:
+		return "_binary " + text
+	case class == replica.Text:
+		return fmt.Sprintf("CONVERT(_utf8mb4 %s USING %s) COLLATE %s", text, c.Charset, c.Collation)
+	default:
+		return "_utf8mb4 " + text
+	}
+}
+
+func (m *mysqlTable) query(ctx context.Context, condition string, paging bool, take replica.Take) error {
+	list, keyParts := row.SelectList(m.table), 0
+	if paging {
+		list, keyParts = snapshot.KeySelect(m.table)+", "+list, len(m.table.Key)
+	}
+	rows, err := m.session.QueryContext(ctx, fmt.Sprintf("SELECT %s FROM %s.%s WHERE %s",
+		list, dsn.Quote(m.table.DB), dsn.Quote(m.table.Table), condition))
+	if err != nil {
+		return withheld(err)
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	fields, places := make([]sql.RawBytes, len(names)), make([]any, len(names))
+	for i := range fields {
+		places[i] = &fields[i]
+	}
+	plain, scratch := make([][]byte, len(m.reader.Plan().Fields())), make([][]byte, len(m.reader.Plan().Fields()))
+	var image []byte
+	for rows.Next() {
+		if err := rows.Scan(places...); err != nil {
+			return err
+		}
+		if paging {
+			m.last = keyOf(fields[:keyParts])
+		}
+		image = appendImage(image[:0], fields[keyParts:])
+		values, err := m.reader.Read(image)
+		if err != nil {
+			return err
+		}
+		for i := range values {
+			plain[i] = replica.Plain(&values[i], &scratch[i])
+		}
+		take(plain)
+	}
+	return withheld(rows.Err())
+}
+
+func keyOf(fields []sql.RawBytes) *messages.Key {
+	key := &messages.Key{}
+	for _, field := range fields {
+		key.Parts = append(key.Parts, bytes.Clone(field))
+	}
+	return key
+}
+
+// appendImage puts back together the row that the driver took apart.
+func appendImage(dst []byte, fields []sql.RawBytes) []byte {
+	for _, field := range fields {
+		if field == nil {
+			dst = append(dst, nullField)
+		} else {
+			dst = append(mysql.AppendLengthEncodedInteger(dst, uint64(len(field))), field...)
+		}
+	}
+	return dst
+}
+
+// withheld drops the text of an error that may quote a key.
+func withheld(err error) error {
+	switch code := dsn.ErrorCode(err); code {
+	case 0, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_FIELD_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR:
+		return err
+	default:
+		return fmt.Errorf("MySQL error %d", code)
+	}
+}
+
+// bound turns a key's plain values into the form that a copy's ranges take.
+func (m *mysqlTable) bound(ctx context.Context, key [][]byte) (*messages.Key, error) {
+	bound := &messages.Key{}
+	for i, part := range key {
+		switch c := &m.table.Columns[m.table.Key[i]]; {
+		case c.Type == schema.Enum:
+			part = strconv.AppendInt(nil, int64(slices.Index(c.Labels, string(part))+1), 10)
+		case c.Type == schema.Set:
+			var members uint64
+			for bit, label := range c.Labels {
+				if slices.Contains(strings.Split(string(part), ","), label) {
+					members |= 1 << bit
+				}
+			}
+			part = strconv.AppendUint(nil, members, 10)
+		case replica.ClassOf(c.Type) == replica.Text && c.Charset != "utf8mb4":
+			if err := m.session.QueryRowContext(ctx, "SELECT CAST("+literal(c, part)+" AS BINARY)").Scan(&part); err != nil {
+				return nil, withheld(err)
+			}
+		}
+		bound.Parts = append(bound.Parts, part)
+	}
+	return bound, nil
+}
+
+// openSession is a connection for mysqlTable.
+func openSession(ctx context.Context, u *dsn.URL, pool *sql.DB) (*sql.Conn, error) {
+	session, err := pool.Conn(ctx)
+	if err != nil {
+		return nil, u.Explain(err)
+	}
+	// A key may be a date that only this mode takes.
+	if _, err = session.ExecContext(ctx, row.CopySession+", sql_mode = 'ALLOW_INVALID_DATES'"); err != nil {
+		_ = session.Close()
+		return nil, err
+	}
+	return session, nil
+}

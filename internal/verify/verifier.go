@@ -1,0 +1,193 @@
+package verify
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/sink/replica"
+	"github.com/braidcdc/braid/messages"
+)
+
+// Config describes one source and the sink.
+type Config struct {
+	Source string
+	URL    *dsn.URL
+	Sink   *replica.Driver
+	// Barrier returns once the sink has committed all that the source had at the call.
+	Barrier func(context.Context) error
+	// Progress is told of each batch of the source's rows that has been read.
+	Progress func(rows int)
+}
+
+// Result is how a target differs from its source.
+type Result struct {
+	Target replica.Name
+	// Rows counts the source's rows that were read.
+	Rows int
+	// Problem is a difference of the table as a whole, or of rows with no name.
+	Problem     string
+	Differences []Difference
+	// Moving counts rows that were not compared because they kept changing, in a
+	// table where a change does not show that they are right.
+	Moving int
+	// Repair is the copy that would remove the differences. It is nil if there
+	// are none.
+	Repair *messages.Copy
+}
+
+// Difference is one row that differs.
+type Difference struct {
+	// Kind is changed, missing or extra, as seen in the sink.
+	Kind string
+	// Key names the row, as in id=7.
+	Key string
+}
+
+// Verifier compares the tables of one source, one at a time.
+type Verifier struct {
+	config Config
+	// closers undo Open, last first.
+	closers []func() error
+	source  *sql.Conn
+	// A PostgreSQL sink is read through sink, and a MySQL sink as the source is.
+	sink        replica.Conn
+	sinkPool    *sql.DB
+	sinkSession *sql.Conn
+}
+
+// Open connects to the source and the sink. It writes to neither.
+func Open(ctx context.Context, config Config) (*Verifier, error) {
+	v := &Verifier{config: config}
+	if err := v.connect(ctx); err != nil {
+		return nil, errors.Join(err, v.Close())
+	}
+	return v, nil
+}
+
+func (v *Verifier) connect(ctx context.Context) (err error) {
+	if _, v.source, err = v.connectMySQL(ctx, v.config.URL); err != nil {
+		return err
+	}
+	if v.sink, err = v.config.Sink.Connect(ctx); err != nil {
+		return err
+	}
+	v.closers = append(v.closers, v.sink.Close)
+	if _, reads := v.sink.(replica.Readable); !reads {
+		v.sinkPool, v.sinkSession, err = v.connectMySQL(ctx, v.config.Sink.Config.URL)
+	}
+	return err
+}
+
+func (v *Verifier) connectMySQL(ctx context.Context, u *dsn.URL) (*sql.DB, *sql.Conn, error) {
+	pool, err := u.OpenMySQL()
+	if err != nil {
+		return nil, nil, err
+	}
+	v.closers = append(v.closers, pool.Close)
+	session, err := openSession(ctx, u, pool)
+	if err == nil {
+		v.closers = append(v.closers, session.Close)
+	}
+	return pool, session, err
+}
+
+// Close ends the connections.
+func (v *Verifier) Close() (err error) {
+	for _, closer := range slices.Backward(v.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// Compare compares one table, given as the pipeline knows it, with its masks.
+func (v *Verifier) Compare(ctx context.Context, table *schema.Table) (*Result, error) {
+	result := &Result{Target: v.config.Sink.Name(v.config.Source, table.Name)}
+	whole, err := v.pair(ctx, table, result)
+	switch {
+	case err != nil, whole == nil:
+	case len(table.Key) == 0 || slices.ContainsFunc(table.Key, func(i int) bool { return table.Columns[i].Mask != schema.Plain }):
+		err = whole.compareBuckets(ctx, result)
+	default:
+		var keys *pair
+		if keys, err = v.pair(ctx, pick(table, table.Key, nil), result); keys != nil {
+			err = whole.compareKeys(ctx, keys, result)
+		}
+	}
+	if result.Problem != "" {
+		result.Repair = &messages.Copy{Db: table.DB, Table: table.Table, Again: true}
+	}
+	return result, err
+}
+
+// pair returns nil, and notes the problem, if the target cannot hold the table.
+func (v *Verifier) pair(ctx context.Context, table *schema.Table, result *Result) (*pair, error) {
+	source, err := newMySQLTable(v.source, table, v.config.Sink.Config.HashKey)
+	if err != nil {
+		return nil, err
+	}
+	p := &pair{Config: v.config, layout: replica.LayoutOf(table), source: source}
+	shape, err := v.sink.Inspect(ctx, result.Target)
+	if err != nil {
+		return nil, err
+	}
+	if shape == nil {
+		// The sink makes a table when it has a row for it, at the latest.
+		p.target = noTable{}
+		return p, nil
+	}
+	for _, column := range p.layout.Columns {
+		if shape.Column(column.Name) == nil {
+			result.Problem = "the sink's table has no column " + column.Name
+			return nil, nil
+		}
+	}
+	if sink, reads := v.sink.(replica.Readable); reads {
+		p.target = sink.Reader(result.Target, p.layout, shape)
+	} else {
+		p.target, err = v.mysqlTarget(ctx, result.Target, p.layout)
+	}
+	return p, err
+}
+
+func (v *Verifier) mysqlTarget(ctx context.Context, name replica.Name, layout *replica.Layout) (replica.Reader, error) {
+	live, err := schema.LoadTable(ctx, v.sinkPool, schema.Name{DB: v.config.Sink.Config.URL.Path, Table: name.Table})
+	if err != nil || live == nil {
+		return noTable{}, err
+	}
+	var columns, key []int
+	for _, column := range layout.Columns {
+		columns = append(columns, slices.IndexFunc(live.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, column.Name) }))
+	}
+	if slices.Contains(columns, -1) {
+		return nil, errors.New("the sink's table changed while it was being read")
+	}
+	for _, part := range layout.Key {
+		key = append(key, part.Column)
+	}
+	return newMySQLTable(v.sinkSession, pick(live, columns, key), nil)
+}
+
+// pick is a table of some of the columns. Its key indexes those, and is all of
+// them if it is nil.
+func pick(table *schema.Table, columns, key []int) *schema.Table {
+	part := &schema.Table{Name: table.Name, Key: key}
+	for i, column := range columns {
+		part.Columns = append(part.Columns, table.Columns[column])
+		if key == nil {
+			part.Key = append(part.Key, i)
+		}
+	}
+	return part
+}
+
+// noTable reads as a table with no rows.
+type noTable struct{}
+
+func (noTable) All(context.Context, replica.Take) error                { return nil }
+func (noTable) Page(context.Context, int, replica.Take) error          { return nil }
+func (noTable) Lookup(context.Context, [][][]byte, replica.Take) error { return nil }
