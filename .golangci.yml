@@ -64,7 +64,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["**/messages/**", "**/internal/disk/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "!$test"]
+          files: ["**/messages/**", "**/internal/disk/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "**/internal/wait/**", "**/internal/disk/**", "!$test"]
           deny: &upward
             - pkg: github.com/braidcdc/braid
               desc: imports go downward only; see docs/architecture.md
@@ -74,6 +74,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
         recovery:
           list-mode: lax
           files: ["${base-path}/recovery/**", "!$test"]
@@ -84,6 +86,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/recovery
         schema:
           list-mode: lax
@@ -95,6 +99,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row/charset # a leaf: DDL comes in the client's character set
         row:
@@ -107,6 +113,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
         stream:
@@ -119,6 +127,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
@@ -134,6 +144,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
@@ -151,6 +163,8 @@ linters:
             - github.com/braidcdc/braid/internal/dsn
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
+            - github.com/braidcdc/braid/internal/wait
+            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
@@ -160,9 +174,9 @@ linters:
             - github.com/braidcdc/braid/internal/sink
             - github.com/braidcdc/braid/internal/admin
             - github.com/braidcdc/braid/internal/verify
-        config-and-marker:
+        above-the-parts:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/marker/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "!$test"]
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
@@ -178,7 +192,7 @@ linters:
             - github.com/braidcdc/braid/actors
         product:
           list-mode: lax
-          files: ["${base-path}/cmd/**", "${base-path}/cluster/**", "${base-path}/actors/**", "**/internal/config/**", "**/internal/marker/**", "!$test"]
+          files: ["${base-path}/cmd/**", "${base-path}/cluster/**", "${base-path}/actors/**", "**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "!$test"]
           deny:
             - pkg: github.com/braidcdc/braid/internal/testserver
               desc: only tests and development tools start servers

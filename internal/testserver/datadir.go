@@ -101,6 +101,10 @@ func (s *Server) command(line commandLine) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := exec.Command(path, line.args...)
+	if s.kind == MySQL57 {
+		// conda-forge's build looks for its error messages in the wrong folder.
+		cmd.Args = append(cmd.Args, "--lc-messages-dir="+filepath.Join(path, "../../share/mysql"))
+	}
 	cmd.Dir = s.dir
 	// Servers delete each other's temporary tables if they share a folder for them.
 	cmd.Env = append(os.Environ(), "TMPDIR="+s.dir)

@@ -1,6 +1,7 @@
 package truth
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
@@ -48,8 +49,9 @@ func (c Column) value(text []byte) (any, error) {
 	case "vector":
 		return vector(text), nil
 	case "json":
+		// MySQL 5.7 breaks the lines of base64 without escaping them.
 		var document any
-		err := decode(text, &document)
+		err := decode(bytes.ReplaceAll(text, []byte("\n"), []byte(`\n`)), &document)
 		return document, err
 	}
 	return string(text), nil
