@@ -36,7 +36,8 @@ func selectItem(c *schema.Column) string {
 		// The server would round a FLOAT to six digits. Adding 0 would lose the sign of -0.
 		return name + " * 1e0"
 	case schema.Bit, schema.Enum, schema.Set:
-		return "CAST(" + name + " AS UNSIGNED)"
+		// CAST AS UNSIGNED can give a negative number for a SET on MariaDB.
+		return name + " | 0"
 	default:
 		return name
 	}
