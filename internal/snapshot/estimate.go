@@ -26,7 +26,7 @@ func (c *Copier) estimate() {
 	c.pool.running.Go(func() {
 		defer c.estimating.Store(false)
 		if err := fetchEstimates(c.pool.ctx, c.config.URL, wanted); err != nil {
-			c.log.Debug("cannot estimate the rows to copy", "error", err)
+			c.log.Debug("cannot estimate the rows to copy", "error", err.Error())
 		}
 	})
 }

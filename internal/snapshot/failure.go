@@ -106,12 +106,14 @@ func (c *Copier) failed(j *job, err error) {
 		return
 	}
 	switch {
+	case errors.Is(err, ErrBadKey):
+		c.err = fault.Fatal("cannot copy %s of source %s: %w: leave it out with --exclude", j.name(), c.config.Source, err)
 	case fault.IsFinal(err):
 		c.err = err
 	case isCrowded(err) && c.pool.shrink():
 	case !c.early(c.outage.until):
 		c.outage.fail(50*time.Millisecond, 5*time.Second)
-		c.log.Warn("the copy cannot read from the source, and will try again", "table", j.name().String(), "error", err)
+		c.log.Warn("the copy cannot read from the source, and will try again", "table", j.name().String(), "error", err.Error())
 	}
 }
 

@@ -77,7 +77,8 @@ func KeySelect(t *schema.Table) string {
 		case asBytes, asText:
 			list[i] = "CAST(" + name + " AS BINARY)"
 		case asBits, asOrdinal:
-			list[i] = "CAST(" + name + " AS UNSIGNED)"
+			// CAST AS UNSIGNED can give a negative number for a SET on MariaDB.
+			list[i] = name + " | 0"
 		case asDouble:
 			// The server prints a FLOAT to six digits, which is not enough.
 			list[i] = name + " + 0e0"
@@ -217,7 +218,7 @@ func compare(c *schema.Column, op, value string) string {
 		last = 1<<last - 1
 	}
 	if last > maxListed {
-		return "CAST(" + name + " AS UNSIGNED) " + op + " " + value
+		return "(" + name + " | 0) " + op + " " + value
 	}
 	bound, _ := strconv.ParseUint(value, 10, 64)
 	var list []string

@@ -59,6 +59,9 @@ func (c *Copier) verdict(t *schema.Table) Verdict {
 // Saw takes one row image of the event that Live last said to watch.
 func (c *Copier) Saw(plan *row.Plan, image []byte) {
 	j := c.watched
+	if j.window == nil {
+		return // A new copy has taken its place since.
+	}
 	key, err := plan.AppendKey(c.key[:0], image)
 	if err == nil {
 		c.key = key
