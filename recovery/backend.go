@@ -9,9 +9,9 @@ import (
 // them. A write on behalf of a holder or an epoch that has been replaced returns
 // ErrFenced.
 type backend interface {
-	// acquire tries once to take the lease. It returns a description of whoever
-	// keeps it from h, or "" if h now holds it.
-	acquire(ctx context.Context, h holder) (rival string, _ error)
+	// acquire tries once to take the lease. It describes whoever keeps it from h,
+	// or else gives a time no later than the beginning of h's term.
+	acquire(ctx context.Context, h holder) (rival string, since time.Time, _ error)
 	renew(ctx context.Context, h holder) error
 	release(ctx context.Context, h holder) error
 	// leader is the node that holds the lease, or "".

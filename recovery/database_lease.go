@@ -37,21 +37,22 @@ func (d *database) leader(ctx context.Context) (string, error) {
 	return row.node, err
 }
 
-func (d *database) acquire(ctx context.Context, h holder) (string, error) {
+func (d *database) acquire(ctx context.Context, h holder) (rival string, since time.Time, _ error) {
 	for {
 		row, err := d.readLease(ctx)
 		switch {
 		case err != nil:
-			return "", err
+			return "", since, err
 		case !row.exists:
 			if err := d.create(ctx); err != nil {
-				return "", err
+				return "", since, err
 			}
 		case row.id != "" && row.id != h.id:
-			return row.node, nil
+			return row.node, since, nil
 		}
+		since = time.Now()
 		if err := d.take(ctx, h); !errors.Is(err, ErrFenced) {
-			return "", err
+			return "", since, err
 		}
 	}
 }

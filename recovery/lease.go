@@ -50,11 +50,10 @@ func (s *Store) Lead(ctx context.Context, node string, waiting func(holder strin
 	var lastRival string
 	var failing bool
 	for {
-		asked := time.Now()
-		rival, err := s.backend.acquire(ctx, claim)
+		rival, since, err := s.backend.acquire(ctx, claim)
 		switch {
 		case err == nil && rival == "":
-			return s.hold(ctx, claim, asked), nil
+			return s.hold(ctx, claim, since), nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case fault.IsFinal(err), err != nil && patience > 0:

@@ -41,12 +41,16 @@ type local struct {
 // terms allow for a predecessor that was killed and has not quite died.
 func (*local) terms() terms { return terms{patience: 3 * time.Second} }
 
-func (l *local) acquire(_ context.Context, h holder) (string, error) { return l.shelf.lock(h.node) }
-func (*local) renew(context.Context, holder) error                   { return nil }
-func (l *local) release(context.Context, holder) error               { return l.shelf.unlock() }
-func (l *local) leader(context.Context) (string, error)              { return l.shelf.lockedBy() }
-func (l *local) probe(context.Context) error                         { return l.shelf.probe() }
-func (*local) close() error                                          { return nil }
+func (l *local) acquire(_ context.Context, h holder) (string, time.Time, error) {
+	rival, err := l.shelf.lock(h.node)
+	return rival, time.Now(), err
+}
+
+func (*local) renew(context.Context, holder) error      { return nil }
+func (l *local) release(context.Context, holder) error  { return l.shelf.unlock() }
+func (l *local) leader(context.Context) (string, error) { return l.shelf.lockedBy() }
+func (l *local) probe(context.Context) error            { return l.shelf.probe() }
+func (*local) close() error                             { return nil }
 
 func (l *local) load(ctx context.Context) (record, error) {
 	// The state is written before the other two, so it is read after them.
