@@ -192,7 +192,7 @@ linters:
             - github.com/braidcdc/braid/actors
         product:
           list-mode: lax
-          files: ["${base-path}/cmd/**", "${base-path}/cluster/**", "${base-path}/actors/**", "**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "!$test"]
+          files: ["${base-path}/cmd/**", "${base-path}/cluster/**", "${base-path}/actors/**", "**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "**/internal/check/**", "!$test"]
           deny:
             - pkg: github.com/braidcdc/braid/internal/testserver
               desc: only tests and development tools start servers

@@ -79,7 +79,8 @@ lock() {
 
 fetch_conda() {
   ((${#conda[@]})) && command -v micromamba >/dev/null || return 1
-  echo "Fetching $package from conda-forge into $prefix" >&2
+  echo "Fetching $package from conda-forge into $prefix"
+  rm -rf "$prefix"
   HOME=${HOME:-$cache} micromamba create --quiet --yes --prefix "$prefix" \
     --override-channels --channel conda-forge "${conda[@]}"
 }
@@ -88,7 +89,8 @@ fetch_conda() {
 # puts a launcher for each program in bin.
 fetch_debian() {
   ((${#debian[@]})) && command -v apt-get >/dev/null || return 1
-  echo "Fetching $package from the system's package archive into $prefix" >&2
+  echo "Fetching $package from the system's package archive into $prefix"
+  rm -rf "$prefix"
   local work=$prefix/apt root=$prefix/root file libraries
   local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work"
     -o "Dir::Cache::Archives=$work/archives" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
@@ -118,14 +120,9 @@ answer_from_system
 answer_from_cache
 lock
 answer_from_cache
-if [[ ! -e $prefix/complete ]]; then
-  for fetch in fetch_conda fetch_debian; do
-    rm -rf "$prefix"
-    if "$fetch" >&2 </dev/null; then
-      touch "$prefix/complete"
-      answer_from_cache
-    fi
-  done
+if [[ ! -e $prefix/complete ]] && { fetch_conda || fetch_debian; } >&2 </dev/null; then
+  touch "$prefix/complete"
+  answer_from_cache
 fi
 
 {
