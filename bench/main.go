@@ -1,0 +1,90 @@
+// Bench measures braid beside other readers of the same binlog, in one run, and
+// prints Markdown tables. Every section checks that the output is complete.
+//
+// Binlogs are written once and kept in the user's cache folder, under braid/bench.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+type section struct {
+	name, title string
+	run         func(*lab)
+}
+
+var sections = []section{
+	{"stream", "Reading a binlog", (*lab).compareReaders},
+	{"parallel", "Parallel against one goroutine", (*lab).compareParallel},
+	{"actors", "Where the CPU goes", (*lab).splitCPU},
+	{"delay", "From commit to stdout", (*lab).measureDelay},
+	{"growth", "Ten times the changes, tables and columns", (*lab).measureGrowth},
+	{"memory", "A huge transaction, and many tables", (*lab).measureMemory},
+	{"sources", "Sixteen sources", (*lab).measureSources},
+	{"copy", "Copying a table", (*lab).compareCopies},
+	{"formats", "Formats", (*lab).compareFormats},
+	{"sinks", "Sinks", (*lab).compareSinks},
+	{"cluster", "One node and three", (*lab).compareClusters},
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == peerCommand {
+		runPeer(os.Args[2:])
+		return
+	}
+	var l lab
+	var names []string
+	for _, s := range sections {
+		names = append(names, s.name)
+	}
+	only := flag.String("sections", strings.Join(names, ","), "the sections to run")
+	flag.Float64Var(&l.scale, "scale", 1, "multiplies every workload's size; try 0.01 for a quick look")
+	flag.IntVar(&l.rounds, "rounds", 3, "timed runs of each program, of which the median counts")
+	flag.StringVar(&l.binary, "braid", "bin/braid", "the binary to measure")
+	flag.StringVar(&l.chart, "chart", "", "draw the section stream into this SVG file")
+	flag.Parse()
+	chosen := strings.Split(*only, ",")
+	unknown := slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) })
+	if unknown || l.scale <= 0 || l.rounds < 1 || flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	fmt.Printf("%s/%s, %d cores%s, %s; scale %g, median of %d. The servers share the cores.\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), cpuModel(), runtime.Version(), l.scale, l.rounds)
+	code := 0
+	for _, s := range sections {
+		if !slices.Contains(chosen, s.name) {
+			continue
+		}
+		fmt.Printf("\n## %s\n", s.title)
+		if err := l.runSection(s); err != nil {
+			fmt.Fprintf(os.Stderr, "bench: the section %s failed: %v\n", s.name, err)
+			code = 1
+		}
+	}
+	os.Exit(code)
+}
+
+func cpuModel() string {
+	if model := procField("/proc/cpuinfo", "model name"); model != "" {
+		return " (" + model + ")"
+	}
+	return ""
+}
+
+// procField reads one "name: value" line of a file that only Linux has.
+func procField(path, name string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
