@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -264,6 +265,39 @@ func TestATableFromMetadataKeepsItsKeyThroughDDL(t *testing.T) {
 	}
 }
 
+func checkSound(t *testing.T, c *Catalog, s Statement) {
+	t.Helper()
+	c, effect := c.Apply(s)
+	for _, change := range effect.Changes {
+		if e := c.get(change.To); e.Presence != Absent && !e.sound() {
+			t.Errorf("%q leaves %+v", s.SQL, e.Table)
+		}
+		if change.Origins != nil && len(change.Origins) != len(change.After.Columns) {
+			t.Errorf("%q gives origins %v for %d columns", s.SQL, change.Origins, len(change.After.Columns))
+		}
+	}
+}
+
+// Splicing whole words gets further into the grammar than a fuzzer's bytes do.
+func TestSplicedStatementsLeaveASoundCatalog(t *testing.T) {
+	random := rand.New(rand.NewPCG(*seed, 0))
+	for _, path := range scripts() {
+		statements := script(t, path)
+		for _, server := range []Server{mysql84, mariadb} {
+			c := NewCatalog(server).WithMasks(mustMasks(t, nil, []string{"*.*.a"}))
+			for _, sql := range statements {
+				for range *steps / 5 {
+					head, tail := strings.Fields(sql), strings.Fields(statements[random.IntN(len(statements))])
+					s := statement(strings.Join(slices.Concat(head[:random.IntN(len(head))+1], tail[random.IntN(len(tail)+1):]), " "))
+					s.SQL = s.SQL[:len(s.SQL)-random.IntN(2)*random.IntN(len(s.SQL))]
+					checkSound(t, c, s)
+				}
+				c, _ = after(c, sql)
+			}
+		}
+	}
+}
+
 func FuzzApply(f *testing.F) {
 	for _, path := range scripts() {
 		for i, sql := range script(f, path) {
@@ -274,14 +308,6 @@ func FuzzApply(f *testing.F) {
 	masks := mustMasks(f, nil, []string{"d.a.s"})
 	catalogs := map[bool]*Catalog{false: shop(mysql84).WithMasks(masks), true: shop(mariadb)}
 	f.Fuzz(func(t *testing.T, sql []byte, mode uint64, collation uint16, isMariaDB bool) {
-		c, effect := catalogs[isMariaDB].Apply(Statement{SQL: sql, DB: "d", SQLMode: mode, ClientCollation: collation})
-		for _, change := range effect.Changes {
-			if e := c.get(change.To); e.Presence != Absent && !e.sound() {
-				t.Errorf("%s is unsound: %+v", change.To, e.Table)
-			}
-			if change.Origins != nil && len(change.Origins) != len(change.After.Columns) {
-				t.Errorf("origins %v for %d columns", change.Origins, len(change.After.Columns))
-			}
-		}
+		checkSound(t, catalogs[isMariaDB], Statement{SQL: sql, DB: "d", SQLMode: mode, ClientCollation: collation})
 	})
 }

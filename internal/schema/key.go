@@ -22,7 +22,7 @@ func (t *Table) identifies(index Index) bool {
 // chooseKey sets Key from Indexes.
 func (t *Table) chooseKey() {
 	t.Key = nil
-	chosen := slices.IndexFunc(t.Indexes, func(index Index) bool { return index.Name == primaryName })
+	chosen := slices.IndexFunc(t.Indexes, func(index Index) bool { return index.Name == primaryName && t.identifies(index) })
 	if chosen < 0 {
 		// This is the one that the server itself promotes.
 		chosen = slices.IndexFunc(t.Indexes, func(index Index) bool { return t.identifies(index) && !index.Hashed && !index.prefixed() })

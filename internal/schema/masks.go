@@ -85,14 +85,8 @@ func (m *Masks) marksOf(column *Column, inTable []bool) (mask Mask, marks []stri
 	return mask, marks
 }
 
-// Check refuses a mask that matches no column of any catalog, and one that drops
-// a column of a key.
-func (m *Masks) Check(catalogs ...*Catalog) error {
-	return m.CheckCaptured(nil, catalogs...)
-}
-
-// CheckCaptured is Check, but lets a mask drop the key of a table that f does
-// not capture.
+// CheckCaptured refuses a mask that matches no column of any catalog, and one that
+// drops a column of a captured table's key.
 func (m *Masks) CheckCaptured(f *Filter, catalogs ...*Catalog) error {
 	if m == nil || len(m.rules) == 0 {
 		return nil
@@ -109,7 +103,7 @@ func (m *Masks) CheckCaptured(f *Filter, catalogs ...*Catalog) error {
 					used[text] = true
 				}
 			}
-			if f == nil && !slices.Contains(systemDatabases, e.Name.DB) || f != nil && f.On(c.server).Match(e.Name) {
+			if f.On(c.server).Match(e.Name) {
 				err = e.Table.CheckKeyShown()
 			}
 			return err == nil

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,8 +11,12 @@ import (
 	"github.com/braidcdc/braid/internal/schema/ddl"
 )
 
-// maxKeyBytes is InnoDB's limit, past which MariaDB hashes a unique key.
-const maxKeyBytes = 3072
+const (
+	// maxKeyBytes is InnoDB's limit, past which MariaDB hashes a unique key.
+	maxKeyBytes = 3072
+	// maxIndexes leaves room, above a server's 64, for implicit ones that will go.
+	maxIndexes = 1024
+)
 
 // arrangeKeys gives the new table, whose columns are set, its indexes and keys.
 func (r *reshaper) arrangeKeys(origins []int) error {
@@ -121,6 +126,9 @@ func (r *reshaper) addIndex(c ddl.Index, implicit bool) error {
 	}
 	if len(c.Parts) == 0 || c.Conditional && t.index(cmp.Or(c.Name, c.Parts[0].Column)) >= 0 {
 		return nil
+	}
+	if len(t.Indexes) >= maxIndexes {
+		return errors.New("it has more indexes than a server takes")
 	}
 	if at := t.index(c.Name); at >= 0 && c.OrReplace {
 		t.Indexes = slices.Delete(t.Indexes, at, at+1)
