@@ -100,7 +100,9 @@ func (d *decoder) parse(v *Value, c *column, cell []byte) (ok bool) {
 		return err == nil
 	case Uint:
 		n, err := strconv.ParseUint(text, 10, 64)
-		v.bits = n
+		if v.bits = n; len(cell) == 2 && c.def.Type == schema.Year { // MariaDB's YEAR(2)
+			v.bits = 1970 + (n+30)%100
+		}
 		return err == nil
 	case Float32, Float64:
 		f, err := strconv.ParseFloat(text, 64)

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -154,7 +155,7 @@ func TestStoredValues(t *testing.T) {
 func FuzzImage(f *testing.F) {
 	for i, c := range cells {
 		f.Add(uint(i), false, unhex("00"+c.cell))
-		f.Add(uint(i), true, append([]byte{byte(len(strings.Trim(c.want, `"`)))}, strings.Trim(c.want, `"`)...))
+		f.Add(uint(i), true, printed(c.want))
 	}
 	f.Fuzz(func(t *testing.T, i uint, copied bool, image []byte) {
 		c := cells[i%uint(len(cells))]
@@ -164,6 +165,38 @@ func FuzzImage(f *testing.F) {
 		}
 		checkImage(t, readerOf(t, plan, err), image)
 	})
+}
+
+// TestDamagedImages is a quick, seeded run of what the fuzz targets check.
+func TestDamagedImages(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	damage := func(data []byte) []byte {
+		data = bytes.Clone(data)
+		for range 1 + random.IntN(3) {
+			at := random.IntN(len(data))
+			data[at] = []byte{byte(random.Uint32()), byte(random.IntN(16)), data[at] + 1, data[random.IntN(len(data))]}[random.IntN(4)]
+		}
+		return data
+	}
+	for _, c := range cells {
+		plan, err := planOf(c.column, c.layout)
+		copied, copyErr := NewCopyPlan(plan.table)
+		logged, selected := readerOf(t, plan, err), readerOf(t, copied, copyErr)
+		for range 2000 {
+			checkImage(t, logged, damage(unhex("00"+c.cell)))
+			checkImage(t, selected, damage(printed(c.want)))
+		}
+	}
+	for i := range 20000 {
+		checkEdits(t, damage(unhex(nested)), edits[i%len(edits)].edits[:i%2*len(edits[i%len(edits)].edits)])
+		checkEdits(t, unhex(nested), damage(edits[i%len(edits)].edits))
+	}
+}
+
+// printed is about what the text protocol has for a value in JSON.
+func printed(value string) []byte {
+	text := strings.NewReplacer("T", " ", "Z", "").Replace(strings.Trim(value, `"`))
+	return append([]byte{byte(len(text))}, text...)
 }
 
 func FuzzLayout(f *testing.F) {
@@ -226,16 +259,27 @@ func FuzzJSON(f *testing.F) {
 	}
 	f.Add(unhex("0f f6 05 0602 84d238"), []byte{})
 	f.Add(unhex("0f 0c 08 0000000000000019"), []byte{})
+	f.Fuzz(checkEdits)
+}
+
+func checkEdits(t *testing.T, doc, edits []byte) {
+	if text := applyEdits(doc, edits); text != refused && (!json.Valid([]byte(text)) || !utf8.ValidString(text)) {
+		t.Fatalf("invalid JSON: %q", text)
+	}
 	plan, _ := planOf(col{Type: schema.JSON}, "f5 04")
-	f.Fuzz(func(t *testing.T, doc, edits []byte) {
-		if text := applyEdits(doc, edits); text != refused && (!json.Valid([]byte(text)) || !utf8.ValidString(text)) {
-			t.Fatalf("invalid JSON: %q", text)
+	rows := append(append([]byte{0, byte(len(doc)), 0, 0, 0}, doc...), partialJSON, 1, 0, byte(len(edits)), 0, 0, 0)
+	if pairs, err := plan.ExpandPartial(nil, append(rows, edits...)); err == nil && len(pairs) < len(doc) {
+		t.Fatal("the before image is lost")
+	}
+}
+
+func TestACopyOfATwoDigitYear(t *testing.T) {
+	plan, err := NewCopyPlan(&schema.Table{Columns: []col{{Type: schema.Year}}})
+	for text, want := range map[string]string{"70": "1970", "00": "2000", "69": "2069", "0000": "0"} {
+		if got := checkImage(t, readerOf(t, plan, err), printed(text)); got != want {
+			t.Errorf("%s is %s", text, got)
 		}
-		rows := append(append([]byte{0, byte(len(doc)), 0, 0, 0}, doc...), partialJSON, 1, 0, byte(len(edits)), 0, 0, 0)
-		if pairs, err := plan.ExpandPartial(nil, append(rows, edits...)); err == nil && len(pairs) < len(doc) {
-			t.Fatal("the before image is lost")
-		}
-	})
+	}
 }
 
 func TestJSONThatSharesItsValuesIsRefused(t *testing.T) {
