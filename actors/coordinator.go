@@ -103,10 +103,9 @@ func (c *coordinator) completed(cp *messages.Checkpoint, outcome *messages.Outco
 	took := time.Duration(outcome.GetAlignMs()) * time.Millisecond
 	c.retention.checkpointed(cp)
 	c.Board.Update(func(r *status.Report) {
-		aborted := r.Checkpoint.Aborted
 		r.SetCheckpoint(cp)
 		r.Phase, r.Problem = status.Running, ""
-		r.Checkpoint.AlignSeconds, r.Checkpoint.Late, r.Checkpoint.Aborted = took.Seconds(), outcome.GetLate(), aborted
+		r.Checkpoint.AlignSeconds, r.Checkpoint.Late = took.Seconds(), outcome.GetLate()
 	})
 	log := c.Log.Debug
 	if cp.GetMarker() != "" && !strings.HasPrefix(cp.GetMarker(), flow.OwnMarkerPrefix) {

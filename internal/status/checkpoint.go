@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,9 +16,15 @@ func (r *Report) SetCheckpoint(c *messages.Checkpoint) {
 	if c == nil {
 		return
 	}
+	known := r.Checkpoint
 	r.Checkpoint = Checkpoint{ID: c.GetId(), Time: timeOf(c.GetTimeMs()), Marker: c.GetMarker()}
 	for _, outcome := range c.GetOutcomes() {
 		r.Checkpoint.setOutcome(outcome)
+	}
+	// The leader's report can know of an abort that no checkpoint has followed.
+	r.Checkpoint.Aborted = cmp.Or(known.Aborted, r.Checkpoint.Aborted)
+	if known.ID == c.GetId() && known.Late != nil {
+		r.Checkpoint.AlignSeconds, r.Checkpoint.Late = known.AlignSeconds, known.Late
 	}
 	r.Sources = slices.Clone(r.Sources)
 	for _, state := range c.GetSources() {
