@@ -65,6 +65,9 @@ func (binlogs) resolve(e *epoch) ([]start, error) {
 			catalogs = append(catalogs, s.state.Catalog)
 		}
 	}
+	if err := e.checkTargets(starts); err != nil {
+		return nil, err
+	}
 	if len(catalogs) < len(starts) {
 		return starts, nil
 	}
@@ -73,6 +76,24 @@ func (binlogs) resolve(e *epoch) ([]start, error) {
 		return nil, err
 	}
 	return starts, masks.CheckCaptured(captured, catalogs...)
+}
+
+// checkTargets refuses, before a new pipeline writes anything, the tables that its
+// sink would refuse at their first row.
+func (e *epoch) checkTargets(starts []start) error {
+	check := e.Sink.Traits().CheckTables
+	if check == nil || e.state.Confirmed != nil {
+		return nil
+	}
+	tables := map[string][]*schema.Table{}
+	for _, s := range starts {
+		for _, name := range feed.Captured(s.state.Catalog, s.reading.Filter) {
+			if table, presence := s.state.Catalog.Table(name); presence == schema.Known {
+				tables[s.source.Name] = append(tables[s.source.Name], table)
+			}
+		}
+	}
+	return check(tables)
 }
 
 func (e *epoch) resolveSource(source config.Source, masks *schema.Masks) (s start, err error) {

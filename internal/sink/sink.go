@@ -42,6 +42,9 @@ type Traits struct {
 	// CannotFollow says why the sink cannot bring its rows in line with this
 	// change, or is empty. It does no I/O, and may be nil.
 	CannotFollow func(*schema.Change) string
+	// CheckTables refuses tables, given by the name of their source, that the sink
+	// could not keep apart or name. It does no I/O, and may be nil.
+	CheckTables func(map[string][]*schema.Table) error
 }
 
 // Session is one epoch's use of a sink.

@@ -16,6 +16,9 @@ import (
 	"github.com/braidcdc/braid/messages"
 )
 
+// maxProblems bounds the tables that one refusal lists.
+const maxProblems = 10
+
 // ErrFenced means that a later epoch has taken the target.
 var ErrFenced = errors.New("a later epoch has taken over the sink")
 
@@ -49,15 +52,14 @@ func (d *Driver) Traits() sink.Traits {
 	return sink.Traits{
 		Identity: u.Scheme + "://" + u.Address() + "/" + u.Path, Tables: true, DDLCommits: d.DDLCommits(),
 		CannotFollow: func(c *schema.Change) string { return cannotFollow(d, c) },
+		CheckTables:  d.checkTables,
 	}
 }
 
 // Encoder renders rows as the database's literals.
 func (d *Driver) Encoder() format.Encoder { return encoder{d.Database, d.Config.HashKey} }
 
-// CheckTables refuses, before anything is written, the tables that could not each
-// have a target of their own. They are given by the name of their source.
-func (d *Driver) CheckTables(tables map[string][]*schema.Table) error {
+func (d *Driver) checkTables(tables map[string][]*schema.Table) error {
 	var problems []error
 	owners := map[Name]origin{}
 	for _, source := range slices.Sorted(maps.Keys(tables)) {
@@ -67,10 +69,12 @@ func (d *Driver) CheckTables(tables map[string][]*schema.Table) error {
 			if owner, taken := owners[name]; taken && err == nil {
 				err = collision(owner, o, name)
 			}
-			owners[name], problems = o, append(problems, err)
+			if owners[name] = o; err != nil {
+				problems = append(problems, err)
+			}
 		}
 	}
-	return errors.Join(problems...)
+	return errors.Join(problems[:min(len(problems), maxProblems)]...)
 }
 
 // Open fences older epochs, and says which checkpoint the target holds.
