@@ -39,8 +39,8 @@ func (s *Sink) apply(ctx context.Context, t *table, last bool) error {
 		return fmt.Errorf("writing to %s: %w", t.Target, err)
 	}
 	for _, r := range refusals {
-		if r.Conflict && !last && s.waiting < maxHeldBytes/2 {
-			r.op = opUpdate
+		if r.Conflict && !last && s.waiting+len(r.row) < maxHeldBytes/2 {
+			r.op, r.id, r.key, r.row = opUpdate, slices.Clone(r.id), slices.Clone(r.key), slices.Clone(r.row)
 			s.waiting += s.hold(t, r.entry)
 		} else if err := s.reject(t, r.id, r.Cause); err != nil {
 			return err

@@ -61,7 +61,7 @@ func (s *Sink) Write(ctx context.Context, records []sink.Record) error {
 					return err
 				}
 			}
-			err = s.take(ctx, t, bytes.Clone(record.Data))
+			err = s.take(ctx, t, record.Data)
 		}
 		if err != nil {
 			return err
@@ -71,6 +71,11 @@ func (s *Sink) Write(ctx context.Context, records []sink.Record) error {
 }
 
 func (s *Sink) take(ctx context.Context, t *table, data []byte) error {
+	// A change that passes the bound by itself is applied at once, and needs no copy.
+	large := len(data) >= maxHeldBytes
+	if !large {
+		data = bytes.Clone(data)
+	}
 	for len(data) > 0 {
 		e, rest, err := cutEntry(data)
 		if err != nil {
@@ -86,7 +91,7 @@ func (s *Sink) take(ctx context.Context, t *table, data []byte) error {
 		s.coerced("nul", e.nuls)
 		s.hold(t, e)
 	}
-	if s.held < maxHeldBytes {
+	if !large && s.held < maxHeldBytes {
 		return nil
 	}
 	return s.applyAll(ctx, false)

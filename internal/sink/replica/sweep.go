@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/messages"
 )
 
@@ -86,6 +87,7 @@ func Suspect(key [][]byte) []byte {
 
 func (s *Sink) beginRepair(ctx context.Context, t *table, repair *messages.Copy) error {
 	var suspects []*change
+	lenient := slices.ContainsFunc(t.target.Key, func(f Field) bool { return f.Source.Type == schema.Enum })
 	for _, data := range repair.GetSuspects() {
 		// One that was cut for an earlier key names no row.
 		var plain [][]byte
@@ -93,7 +95,7 @@ func (s *Sink) beginRepair(ctx context.Context, t *table, repair *messages.Copy)
 			continue
 		}
 		key := AppendFields(nil, s.dialect, t.target.Key, plain)
-		suspects = append(suspects, &change{entry: entry{key: key, row: key}})
+		suspects = append(suspects, &change{entry: entry{key: key, lenient: lenient}})
 	}
 	if len(suspects) == 0 {
 		return nil
@@ -118,7 +120,7 @@ func AppendFields(dst []byte, d Dialect, fields []Field, plain [][]byte) []byte 
 
 func (s *Sink) putKeys(side *Target) statement {
 	return func(ctx context.Context, changes []*change) error {
-		return s.conn.Put(ctx, side, keysOf(changes), PutMode{Lenient: true})
+		return s.conn.Put(ctx, side, keysOf(changes), PutMode{Lenient: changes[0].lenient})
 	}
 }
 
