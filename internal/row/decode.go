@@ -89,7 +89,7 @@ func (d *decoder) decodeString(v *Value, c *column, cell []byte) (ok bool) {
 		}
 		return len(cell) <= c.def.Length
 	case jsonCodec:
-		scratch, ok := appendBinaryJSON(d.scratch, cell, c.doubles)
+		scratch, ok := appendBinaryJSON(d.scratch, cell, c.mysql57)
 		v.Bytes = d.keep(scratch)
 		return ok
 	case geometryCodec:

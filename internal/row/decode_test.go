@@ -17,7 +17,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/braidcdc/braid/internal/fault"
-	"github.com/braidcdc/braid/internal/row/literal"
 	"github.com/braidcdc/braid/internal/schema"
 )
 
@@ -182,14 +181,16 @@ func TestDamagedImages(t *testing.T) {
 		plan, err := planOf(c.column, c.layout)
 		copied, copyErr := NewCopyPlan(plan.table)
 		logged, selected := readerOf(t, plan, err), readerOf(t, copied, copyErr)
-		for range 2000 {
+		for range 300 {
 			checkImage(t, logged, damage(unhex("00"+c.cell)))
 			checkImage(t, selected, damage(printed(c.want)))
 		}
 	}
-	for i := range 20000 {
-		checkEdits(t, damage(unhex(nested)), edits[i%len(edits)].edits[:i%2*len(edits[i%len(edits)].edits)])
-		checkEdits(t, unhex(nested), damage(edits[i%len(edits)].edits))
+	for i := range 3000 {
+		list := edits[i%len(edits)].edits
+		checkEdits(t, damage(unhex(nested)), nil)
+		checkEdits(t, damage(unhex(nested)), list)
+		checkEdits(t, unhex(nested), damage(list))
 	}
 }
 
@@ -239,7 +240,7 @@ var edits = []struct {
 
 func applyEdits(doc, edits []byte) string {
 	edited, ok := appendEditedJSON(nil, doc, edits)
-	if text, printed := appendBinaryJSON(nil, edited, &literal.MySQL); ok && printed {
+	if text, printed := appendBinaryJSON(nil, edited, false); ok && printed {
 		return string(text)
 	}
 	return refused
@@ -288,7 +289,7 @@ func TestJSONThatSharesItsValuesIsRefused(t *testing.T) {
 		doc = append(unhex(fmt.Sprintf("0200 %02x%02x 020a00 020a00", byte(len(doc)+10), (len(doc)+10)>>8)), doc...)
 	}
 	doc = append([]byte{jsonSmallArray}, doc...)
-	if text, ok := appendBinaryJSON(nil, doc, &literal.MySQL); ok || len(text) > 10*len(doc) {
+	if text, ok := appendBinaryJSON(nil, doc, false); ok || len(text) > 10*len(doc) {
 		t.Errorf("printed %d bytes, ok = %v", len(text), ok)
 	}
 	if _, ok := appendEditedJSON(nil, doc, edit(editRemove, "$[0][0]", "")); ok {

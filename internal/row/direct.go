@@ -19,7 +19,7 @@ func (r *Reader) AppendJSON(dst []byte, field int) ([]byte, error) {
 	case textCodec:
 		return literal.AppendString(dst, c.trim(cell)), nil
 	case jsonCodec:
-		dst, ok = appendBinaryJSON(dst, cell, c.doubles)
+		dst, ok = appendBinaryJSON(dst, cell, c.mysql57)
 	case decimalCodec:
 		dst, ok = appendDecimal(append(dst, '"'), cell, int(c.precision), int(c.scale))
 		dst = append(dst, '"')

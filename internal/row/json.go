@@ -108,17 +108,17 @@ func cutSized(data []byte) (value []byte, end int, ok bool) {
 
 // jsonPrinter writes binary JSON as the server prints it, less the spaces.
 type jsonPrinter struct {
-	doubles *literal.Notation
+	mysql57 bool
 	// limit bounds the output, since corrupt offsets can share values without end.
 	limit   int
 	corrupt bool
 }
 
-func appendBinaryJSON(dst, doc []byte, doubles *literal.Notation) (_ []byte, ok bool) {
+func appendBinaryJSON(dst, doc []byte, mysql57 bool) (_ []byte, ok bool) {
 	if len(doc) == 0 { // as in a NOT NULL column that was added to existing rows
 		return append(dst, "null"...), true
 	}
-	p := jsonPrinter{doubles: doubles, limit: len(dst) + 8*len(doc) + 64}
+	p := jsonPrinter{mysql57: mysql57, limit: len(dst) + 8*len(doc) + 64}
 	dst = p.value(literal.Grow(dst, len(doc)), doc[0], doc[1:], jsonDepth)
 	return dst, !p.corrupt
 }
@@ -126,6 +126,13 @@ func appendBinaryJSON(dst, doc []byte, doubles *literal.Notation) (_ []byte, ok 
 func (p *jsonPrinter) fail(dst []byte) []byte {
 	p.corrupt = true
 	return dst
+}
+
+func (p *jsonPrinter) doubles() *literal.Notation {
+	if p.mysql57 {
+		return &literal.MySQL57
+	}
+	return &literal.MySQL
 }
 
 func (p *jsonPrinter) value(dst []byte, typ byte, data []byte, depth int) []byte {
@@ -146,7 +153,7 @@ func (p *jsonPrinter) value(dst []byte, typ byte, data []byte, depth int) []byte
 		return literal.AppendUint(dst, littleEndian(data[:width]))
 	case jsonDouble:
 		if f := math.Float64frombits(binary.LittleEndian.Uint64(data)); finite(f) {
-			return p.doubles.Append(dst, f, 64)
+			return p.doubles().Append(dst, f, 64)
 		}
 	case jsonString:
 		if text, _, ok := cutSized(data); ok {
@@ -208,7 +215,9 @@ func (p *jsonPrinter) opaque(dst []byte, code byte, data []byte) []byte {
 	case codeDate, codeOldTime, codeOldDateTime, codeOldTimestamp:
 		return append(p.clock(append(dst, '"'), code, data), '"')
 	case codeVarString:
-		return literal.AppendString(dst, data)
+		if !p.mysql57 {
+			return literal.AppendString(dst, data)
+		}
 	}
 	dst = append(literal.AppendUint(append(dst, `"base64:type`...), uint64(code)), ':')
 	const line = 57 // bytes that make 76 characters

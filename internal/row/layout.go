@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/braidcdc/braid/internal/row/literal"
 	"github.com/braidcdc/braid/internal/schema"
 )
 
@@ -15,7 +14,7 @@ type Layout struct {
 	Meta    []byte `json:"meta"`
 	MariaDB bool   `json:"mariadb,omitempty"`
 	// Version is that of the server that wrote the binlog, as in 50720, or 0 if
-	// it is not known. MySQL 5.7 prints JSON numbers differently.
+	// it is not known. MySQL 5.7 prints some JSON values differently.
 	Version int `json:"version,omitempty"`
 }
 
@@ -240,15 +239,13 @@ func (p *Plan) storedColumn(index int, s stored) (column, error) {
 		return c, p.mismatch("column %q is a %s of length %d and scale %d, but is logged with type code %d, size %d and scale %d",
 			def.Name, def.Type, def.Length, def.Scale, s.code, s.size, s.scale)
 	}
-	c.codec, c.compressed, c.doubles = types[def.Type].codec, s.compressed, &literal.MySQL
-	c.plainZero = p.layout.MariaDB
+	c.codec, c.compressed = types[def.Type].codec, s.compressed
+	c.plainZero, c.mysql57 = p.layout.MariaDB, p.layout.Version > 0 && p.layout.Version < 80000
 	switch {
 	case s.old:
 		c.codec = oldCodecs[s.code]
 	case c.codec == intCodec && def.Unsigned:
 		c.codec = uintCodec
-	case c.codec == jsonCodec && p.layout.Version > 0 && p.layout.Version < 80004:
-		c.doubles = &literal.MySQL57
 	}
 	return c, nil
 }

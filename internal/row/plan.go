@@ -9,7 +9,6 @@ import (
 
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/row/charset"
-	"github.com/braidcdc/braid/internal/row/literal"
 	"github.com/braidcdc/braid/internal/schema"
 )
 
@@ -67,8 +66,8 @@ type column struct {
 	precision, scale uint8
 	charset          *charset.Charset
 	labels           [][]byte
-	// doubles is how the server prints numbers inside JSON.
-	doubles *literal.Notation
+	// mysql57 says that JSON is printed as that version does it.
+	mysql57 bool
 }
 
 // Table is the table version that the plan was compiled for.

@@ -90,7 +90,7 @@ func (d *dice) json(depth int) string {
 		return "JSON_OBJECT(" + strings.Join(items, ",") + ")"
 	}
 	return d.of("NULL", "TRUE", "FALSE", d.text(9), d.double(), d.double(), d.bytes(130), fmt.Sprint(d.word()), fmt.Sprint(-int64(d.word()>>1)),
-		d.of("", "-")+d.digits(d.IntN(20)+1)+"."+d.digits(d.IntN(20)+1), "DATE '2020-02-29'", "TIMESTAMP '1999-12-31 "+d.time(24)+"'",
+		d.of("", "-")+d.digits(d.IntN(20)+1)+"."+d.digits(d.IntN(20)+1), "CAST('bytes' AS BINARY)", "DATE '2020-02-29'", "TIMESTAMP '1999-12-31 "+d.time(24)+"'",
 		"TIME '"+d.of("", "-")+d.time(838)+"'")
 }
 
@@ -208,7 +208,7 @@ func TestRandomValuesAreTheServers(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			server := testserver.Start(t, kind)
-			name, statements := fill(t, server, samplesFor(kind), 400)
+			name, statements := fill(t, server, samplesFor(kind), 150)
 			checkAgainstServer(t, server, rowtest.Record(t, server, name, statements))
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -39,7 +40,7 @@ func Grow(dst []byte, n int) []byte {
 
 func regrow(dst []byte, n int) []byte {
 	if n < large {
-		return append(dst, make([]byte, n)...)[:len(dst)]
+		return slices.Grow(dst, n)
 	}
 	return append(make([]byte, 0, len(dst)+n+max(large, len(dst)/8)), dst...)
 }
