@@ -19,6 +19,9 @@ import (
 	"github.com/braidcdc/braid/recovery"
 )
 
+// gossipTime lets the nodes find each other. Only a leader reports its peers.
+const gossipTime = 3 * time.Second
+
 // node is one member of a cluster. All members write to one pipe.
 type node struct {
 	*child
@@ -44,12 +47,13 @@ func (l *lab) runCluster(s source, state string, size int) {
 	lease := must(store.Lead(context.Background(), "bench", func(string) {}))
 	nodes, output := l.startNodes(s, state, size)
 	for _, n := range nodes {
-		n.await("its peers", func(r status.Report) bool { return len(r.Nodes) == size })
+		n.await("its status", func(status.Report) bool { return true })
 	}
+	time.Sleep(gossipTime)
 	lease.Release()
 
 	took := timeLines(output, s.changes)
-	report := nodes[0].await("a leader", func(r status.Report) bool { return len(r.Partitions) == size })
+	report := nodes[0].await("partitions on every node", func(r status.Report) bool { return len(r.Partitions) == size })
 	for _, n := range nodes {
 		check(n.Cmd.Process.Signal(syscall.SIGKILL))
 	}

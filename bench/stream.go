@@ -109,7 +109,7 @@ func (l *lab) splitCPU() {
 func cpuByActor(profile string) map[string]time.Duration {
 	tags := must(exec.Command("go", "tool", "pprof", "-tags", "-unit=ms", profile).Output())
 	by := map[string]time.Duration{}
-	for _, match := range regexp.MustCompile(`(?m)^\s*([\d.]+ms) \(.*\): (\w+)$`).FindAllSubmatch(tags, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^\s*([\d.]+ms) \(.*\):\s+(\w+)\s*$`).FindAllSubmatch(tags, -1) {
 		by[string(match[2])] = must(time.ParseDuration(string(match[1])))
 	}
 	return by

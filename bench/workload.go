@@ -63,7 +63,7 @@ func manyColumns(changes, columns int) workload {
 		if n%2 == 0 {
 			return "INT", fmt.Sprint("i * ", n)
 		}
-		return "VARCHAR(12)", "CONCAT('v', i)"
+		return "VARCHAR(8)", "CONCAT('v', i)"
 	})
 	w.name, w.title = "columns", fmt.Sprint(columns, " columns")
 	return w
