@@ -64,7 +64,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["**/messages/**", "**/internal/disk/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "**/internal/wait/**", "**/internal/disk/**", "!$test"]
+          files: ["**/messages/**", "**/internal/disk/**", "**/internal/logging/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "**/internal/wait/**", "**/internal/disk/**", "**/internal/logging/**", "!$test"]
           deny: &upward
             - pkg: github.com/braidcdc/braid
               desc: imports go downward only; see docs/architecture.md
