@@ -64,7 +64,7 @@ linters:
       rules:
         bottom:
           list-mode: lax
-          files: ["**/messages/**", "**/internal/disk/**", "**/internal/logging/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "**/internal/wait/**", "**/internal/disk/**", "**/internal/logging/**", "!$test"]
+          files: ["**/messages/**", "**/internal/dsn/**", "**/internal/fault/**", "**/internal/status/**", "**/internal/wait/**", "**/internal/disk/**", "**/internal/logging/**", "!$test"]
           deny: &upward
             - pkg: github.com/braidcdc/braid
               desc: imports go downward only; see docs/architecture.md
@@ -105,7 +105,7 @@ linters:
             - github.com/braidcdc/braid/internal/row/charset # a leaf: DDL comes in the client's character set
         row:
           list-mode: lax
-          files: ["**/internal/row/**", "!$test"]
+          files: ["**/internal/row/**", "!**/rowtest/**", "!$test"]
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages
@@ -176,7 +176,7 @@ linters:
             - github.com/braidcdc/braid/internal/verify
         above-the-parts:
           list-mode: lax
-          files: ["**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/marker/**", "**/internal/feed/**", "**/internal/emit/**", "**/internal/ledger/**", "**/internal/check/**", "!$test"]
           deny: *upward
           allow:
             - github.com/braidcdc/braid/messages

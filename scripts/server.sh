@@ -126,7 +126,7 @@ if [[ ! -e $prefix/complete ]] && { fetch_conda || fetch_debian; } >&2 </dev/nul
 fi
 
 {
-  echo "Cannot find or fetch $program of $package. Install $package and put its programs on PATH."
+  echo "Cannot find or fetch $program. Install $package and put its programs on PATH."
   ((${#conda[@]} == 0)) || echo "Or install micromamba, and this script fetches ${conda[*]} from conda-forge."
   ((${#debian[@]} == 0)) || echo "On Debian or Ubuntu: apt-get install ${debian[*]}"
   [[ ! -e $prefix ]] || echo "To fetch it anew, remove $prefix."
