@@ -75,7 +75,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
         recovery:
           list-mode: lax
           files: ["${base-path}/recovery/**", "!$test"]
@@ -87,7 +86,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/recovery
         schema:
           list-mode: lax
@@ -100,7 +98,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row/charset # a leaf: DDL comes in the client's character set
         row:
@@ -114,7 +111,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
         stream:
@@ -128,7 +124,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
@@ -145,7 +140,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
@@ -164,7 +158,6 @@ linters:
             - github.com/braidcdc/braid/internal/fault
             - github.com/braidcdc/braid/internal/status
             - github.com/braidcdc/braid/internal/wait
-            - github.com/braidcdc/braid/internal/disk
             - github.com/braidcdc/braid/internal/schema
             - github.com/braidcdc/braid/internal/row
             - github.com/braidcdc/braid/internal/binlog
