@@ -52,7 +52,7 @@ func Run(ctx context.Context, c Config) Result {
 	sources := make([]*source, len(s.Sources))
 	for i, given := range s.Sources {
 		sources[i] = &source{Part: Part{Name: "source " + given.Name, About: given.URL.String(), Source: true}, given: given}
-		group.Go(func() { sources[i].addError(c.explain(given.URL, sources[i].ask(ctx, s.MarkerMode))) })
+		group.Go(func() { sources[i].addError(c.explain(given.URL, sources[i].ask(ctx, c))) })
 	}
 	sinkPart, sinkServer := Part{Name: "sink", About: c.Sink.Traits().Identity}, ""
 	group.Go(func() { sinkServer = c.probeSink(ctx, &sinkPart) })

@@ -136,7 +136,7 @@ func testAccountAndTables(t *testing.T, server *testserver.Server) {
 		CREATE VIEW unseen AS SELECT 1`)
 	s := pipeline(t, newUser(t, server, "plain"), db+".*")
 	cure(t, server, expect(t, s, "lacks REPLICATION SLAVE and REPLICATION CLIENT", "matches no table that the account can see"))
-	// The server shows foreign keys to an account with more than SELECT.
+	expect(t, s, "no key in", "lacks LOCK TABLES", "changes rows of "+db+".child ")
 	server.Exec(t, "REVOKE SELECT ON *.* FROM plain@'127.0.0.1'; GRANT INSERT ON "+db+".* TO plain@'127.0.0.1'")
 	cure(t, server, expect(t, s, "lacks SELECT on", "no key in "+db+".no`key:", "lacks LOCK TABLES", "changes rows of "+db+".child "))
 	expect(t, s)

@@ -24,7 +24,7 @@ type source struct {
 	markers []markerColumn
 }
 
-func (s *source) ask(ctx context.Context, markers bool) error {
+func (s *source) ask(ctx context.Context, c Config) error {
 	if s.given.URL.Scheme == dsn.File {
 		_, err := binlog.Inspect(ctx, s.given.URL)
 		return err
@@ -42,16 +42,28 @@ func (s *source) ask(ctx context.Context, markers bool) error {
 	if s.account, err = readAccount(ctx, db); err != nil {
 		return fmt.Errorf("cannot read the grants on %s: %w", s.given.URL, err)
 	}
-	if markers {
+	if c.Settings.MarkerMode {
 		if s.markers, err = readMarkerColumns(ctx, db); err != nil {
 			return fmt.Errorf("cannot read braid.markers on %s: %w", s.given.URL, err)
 		}
 	}
 	s.server, s.About = server, s.About+", "+server.describe()
-	if s.tables, err = readTables(ctx, db, s.filter(s.given.Tables, s.given.Exclude)); err != nil {
+	if s.tables, err = readTables(ctx, db, s.filter(s.given.Tables, s.given.Exclude), c.childrenToLoad(server)); err != nil {
 		s.add(Warning, fmt.Sprintf("the tables were not checked (%v)", err), "run `braid check`, which waits longer")
 	}
 	return nil
+}
+
+// childrenToLoad bounds the one question whose cost grows with the tables.
+func (c Config) childrenToLoad(server *server) int {
+	switch {
+	case !server.MariaDB:
+		return 0
+	case c.Thorough:
+		return 1000
+	default:
+		return maxListed
+	}
 }
 
 func (s *source) judge(settings *config.Settings) {

@@ -19,6 +19,8 @@ const (
 		FROM information_schema.statistics WHERE non_unique = 0 AND table_schema IN (%s)`
 	cascadesQuery = `SELECT constraint_schema, table_name, constraint_name FROM information_schema.referential_constraints
 		WHERE constraint_schema IN (%s) AND (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL'))`
+	childrenQuery = `SELECT DISTINCT table_schema, table_name FROM information_schema.key_column_usage
+		WHERE table_schema IN (%s) AND referenced_table_name IS NOT NULL`
 )
 
 type tables struct {
@@ -27,7 +29,7 @@ type tables struct {
 	cascades map[schema.Name][]string
 }
 
-func readTables(ctx context.Context, db *sql.DB, filter *schema.Filter) (*tables, error) {
+func readTables(ctx context.Context, db *sql.DB, filter *schema.Filter, childrenToLoad int) (*tables, error) {
 	rows, err := query(ctx, db, tablesQuery)
 	if err != nil {
 		return nil, err
@@ -55,7 +57,34 @@ func readTables(ctx context.Context, db *sql.DB, filter *schema.Filter) (*tables
 	for _, row := range rows {
 		t.cascades[nameOf(row)] = append(t.cascades[nameOf(row)], row[2])
 	}
-	return t, nil
+	if childrenToLoad == 0 {
+		return t, nil
+	}
+	if rows, err = query(ctx, db, fmt.Sprintf(childrenQuery, marks), args...); err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return t.cascades[nameOf(row)] != nil || !filter.Match(nameOf(row)) })
+	return t, t.loadCascades(ctx, db, rows[:min(len(rows), childrenToLoad)])
+}
+
+// loadCascades reads whole definitions, a table at a time. MariaDB shows an
+// account that has only SELECT its foreign keys' rules in no other way.
+func (t *tables) loadCascades(ctx context.Context, db *sql.DB, children [][]string) error {
+	for _, child := range children {
+		table, err := schema.LoadTable(ctx, db, nameOf(child))
+		if err != nil {
+			return err
+		}
+		if table == nil {
+			continue
+		}
+		for _, key := range table.ForeignKeys {
+			if key.Cascades {
+				t.cascades[table.Name] = append(t.cascades[table.Name], key.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // setKeys takes the parts of unique indexes. One that may be NULL spoils its index.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/schema"
+	filesink "github.com/braidcdc/braid/internal/sink/file"
 )
 
 var (
@@ -116,7 +117,7 @@ func (b *builder) state() {
 		s.State = b.stateURL(text)
 	case s.Sink == nil:
 	case s.Sink.Scheme == dsn.File:
-		s.State = &dsn.URL{Scheme: dsn.File, Path: filepath.Join(s.Sink.Path, ".braid")}
+		s.State = &dsn.URL{Scheme: dsn.File, Path: filepath.Join(s.Sink.Path, filesink.StateDir)}
 	case s.Sink.Scheme == dsn.Kafka:
 		b.refuse("a Kafka sink has no place for checkpoints: add --state with a folder, mysql://…/db or postgres://…/db")
 	default:

@@ -8,7 +8,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 // document reads the syntax tree instead of decoding it. A value so stays the
@@ -20,7 +22,11 @@ type document struct {
 }
 
 func parseYAML(text string, keys []string) (map[string]entry, error) {
-	tree, err := parser.ParseBytes([]byte(text), 0, parser.AllowDuplicateMapKey())
+	tokens := lexer.Tokenize(text)
+	if err := checkSize(tokens); err != nil {
+		return nil, err
+	}
+	tree, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		return nil, syntaxError(text, err)
 	}
@@ -42,6 +48,35 @@ func parseYAML(text string, keys []string) (map[string]entry, error) {
 		}
 	}
 	return entries, nil
+}
+
+// The parser's time and memory grow with the square of the depth, and of the
+// number of keys.
+const (
+	maxOpenBrackets = 16
+	maxDashColumn   = 200
+	maxKeys         = 2000
+)
+
+func checkSize(tokens token.Tokens) error {
+	open, keys := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			open++
+		case token.SequenceEndType, token.MappingEndType:
+			open--
+		case token.MappingValueType, token.MappingKeyType, token.AnchorType, token.TagType, token.DocumentHeaderType:
+			keys++
+		}
+		if open > maxOpenBrackets || t.Type == token.SequenceEntryType && t.Position.Column > maxDashColumn {
+			return fmt.Errorf("%d: %s", t.Position.Line, depthHint)
+		}
+		if keys > maxKeys {
+			return fmt.Errorf("%d: there are too many keys for a config file: check the path", t.Position.Line)
+		}
+	}
+	return nil
 }
 
 func (d *document) readEntries(mapping *ast.MappingNode, keys []string, entries map[string]entry) error {
@@ -67,7 +102,7 @@ const maxDepth = 2
 
 func (d *document) flatten(node ast.Node, depth int) ([]string, error) {
 	if depth > maxDepth {
-		return nil, errorAt(node, "this is nested too deeply: write a value, a list of values or a mapping")
+		return nil, errorAt(node, depthHint)
 	}
 	switch n := node.(type) {
 	case *ast.NullNode:
@@ -130,7 +165,10 @@ func (d *document) charge(node ast.Node, values ...string) ([]string, error) {
 	return values, nil
 }
 
-const globHint = `a value that begins with * is a YAML alias: put it in quotes, as in "*.orders"`
+const (
+	globHint  = `a value that begins with * is a YAML alias: put it in quotes, as in "*.orders"`
+	depthHint = "this is nested too deeply: write a value, a list of values or a mapping"
+)
 
 func errorAt(node ast.Node, format string, args ...any) error {
 	return fmt.Errorf("%d: %s", node.GetToken().Position.Line, fmt.Sprintf(format, args...))
