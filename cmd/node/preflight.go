@@ -56,10 +56,12 @@ func weigh(result check.Result, clustered bool, log *slog.Logger) error {
 		outageStops := !clustered && (!part.Source || result.Undecided)
 		for _, p := range part.Problems {
 			line := part.Name + ": " + p.String()
+			// A state in the sink's database has the sink's problems over again.
+			repeats := func(earlier check.Problem) bool { return !part.Source && strings.HasSuffix(p.Cause, earlier.Cause) }
 			switch {
 			case p.Severity == check.Warning, p.Severity == check.Unreachable && !outageStops:
 				warnings = append(warnings, line)
-			case !slices.ContainsFunc(failures, func(f check.Problem) bool { return !part.Source && f.Cause == p.Cause }):
+			case !slices.ContainsFunc(failures, repeats):
 				failures, errorLines = append(failures, p), append(errorLines, line)
 			}
 		}
