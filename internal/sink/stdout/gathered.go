@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 	"os"
-
-	"golang.org/x/sys/unix"
+	"syscall"
+	"unsafe"
 
 	"github.com/braidcdc/braid/internal/sink"
 )
@@ -19,6 +19,7 @@ const maxVectors = 1024
 type gathered struct {
 	file    *os.File
 	vectors [][]byte
+	iovecs  []syscall.Iovec
 }
 
 func (*gathered) flush(context.Context) error { return nil }
@@ -46,8 +47,8 @@ func (g *gathered) write(_ context.Context, records []sink.Record) error {
 func (g *gathered) writeAll(vectors [][]byte) error {
 	// begun counts what is out of the first record of vectors.
 	for begun := 0; len(vectors) > 0; {
-		n, err := unix.Writev(int(g.file.Fd()), vectors)
-		if errors.Is(err, unix.EINTR) {
+		n, err := g.writev(vectors)
+		if errors.Is(err, syscall.EINTR) {
 			continue
 		} else if err != nil {
 			g.takeBack(int64(begun))
@@ -61,6 +62,23 @@ func (g *gathered) writeAll(vectors [][]byte) error {
 		}
 	}
 	return nil
+}
+
+// writev stands in for unix.Writev, which builds its vectors anew for each call
+// and so costs more than copying the records would (see BenchmarkWrite).
+func (g *gathered) writev(vectors [][]byte) (int, error) {
+	g.iovecs = g.iovecs[:0]
+	for _, data := range vectors {
+		iovec := syscall.Iovec{Base: &data[0]}
+		iovec.SetLen(len(data))
+		g.iovecs = append(g.iovecs, iovec)
+	}
+	defer clear(g.iovecs)
+	n, _, errno := syscall.Syscall(syscall.SYS_WRITEV, g.file.Fd(), uintptr(unsafe.Pointer(&g.iovecs[0])), uintptr(len(g.iovecs)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
 }
 
 // takeBack removes the part of a record that filled the disk, so that a later
