@@ -72,6 +72,8 @@ func TestRefusedFiles(t *testing.T) {
 		"bare glob":        {"tables: *.orders", "put it in quotes"},
 		"bare globs":       {"tables:\n  - *.*", "put it in quotes"},
 		"tab":              {"tables:\n\t- a.b", "not tabs"},
+		"no-break space":   {"sink: stdout\nstate:\u00a0dir\nemit: ddl", "no-break space"},
+		"Markdown":         {"```yaml\nsink: stdout\n```", "Markdown"},
 		"Windows path":     {`state: "C:\Users\me"`, "single quotes"},
 		"list for one":     {"pipeline: [a, b]", "one value"},
 		"bad number":       {"workers: mysql://u:hunter2@h", ":1: workers cannot be"},

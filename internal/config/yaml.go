@@ -185,6 +185,10 @@ func syntaxError(text string, err error) error {
 	line := lines[min(max(number, 1), len(lines))-1]
 	cure := "check the indentation and the space after each key's colon, and put a value with special characters in single quotes"
 	switch {
+	case strings.HasPrefix(line, "```"):
+		cure = "remove the lines with ```, which were copied along from Markdown"
+	case strings.Contains(line, "\u00a0"):
+		cure = "it has a no-break space, as text copied from a web page may: type its spaces again"
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		cure = "indent with spaces, not tabs"
 	case strings.Contains(line, `"`) && strings.Contains(line, `\`):

@@ -108,7 +108,7 @@ func TestNoSecretAndNoRowValueIsShown(t *testing.T) {
 	// The server quotes the value in this refusal, and the binlog holds it in this statement.
 	server.Exec(t, "ALTER TABLE "+replica+".t ADD UNIQUE (note)")
 	server.Exec(t, fmt.Sprintf("INSERT INTO %s.t VALUES ('c-%[2]s', '%[2]s', 'a-%[2]s')", db, hidden))
-	server.Session(t, db).Exec(t, "SET binlog_format = 'STATEMENT'; DELETE FROM t WHERE id = 'b-" + hidden + "'")
+	server.Session(t, db).Exec(t, "SET binlog_format = 'STATEMENT'; DELETE FROM t WHERE id = 'b-"+hidden+"'")
 	b.Await("the reject and the gap", func() bool {
 		metrics := servedAt(addr, "/metrics")
 		return strings.Contains(metrics, "braid_rejects_total 1") && strings.Contains(metrics, "braid_gaps_total 1")

@@ -23,17 +23,23 @@ type CopyProgress struct {
 }
 
 // CopyTracker follows copies through a series of reports. A report lists only
-// the unfinished ones, so the rows are counted by their events.
+// the unfinished ones, and as of the last checkpoint, so the tracker remembers
+// their sizes and counts the rows by their events.
 type CopyTracker struct {
-	began      time.Time
-	rowsBefore uint64
-	readBefore uint64
+	began                  time.Time
+	rowsBefore, readBefore uint64
+	// sizes is keyed by source and table.
+	sizes map[[2]string]uint64
 }
 
 // Update takes the next report.
 func (t *CopyTracker) Update(r Report) CopyProgress {
+	first := t.sizes == nil
+	if first {
+		t.sizes = map[[2]string]uint64{}
+	}
 	var p CopyProgress
-	var read, done, left uint64
+	var read, done uint64
 	for _, source := range r.Sources {
 		read += source.Events["r"]
 		for _, c := range source.Copies {
@@ -41,18 +47,21 @@ func (t *CopyTracker) Update(r Report) CopyProgress {
 				p.Table = c.Table
 			}
 			done += c.Rows
-			left += max(c.RowsEstimated, c.Rows) - c.Rows
+			t.sizes[[2]string{source.Name, c.Table}] = max(c.RowsEstimated, c.Rows)
 		}
 	}
-	if t.began.IsZero() {
+	if first {
 		t.began, t.rowsBefore, t.readBefore = r.Time, done, read
+	}
+	for _, size := range t.sizes {
+		p.Total += size
 	}
 	fresh := max(read, t.readBefore) - t.readBefore
 	p.Rows = t.rowsBefore + fresh
-	p.Total = p.Rows + left
+	p.Total = max(p.Total, p.Rows)
 	if seconds := r.Time.Sub(t.began).Seconds(); seconds > 0 && fresh > 0 {
 		p.Rate = float64(fresh) / seconds
-		p.Left = time.Duration(float64(left)/p.Rate) * time.Second
+		p.Left = time.Duration(float64(p.Total-p.Rows)/p.Rate) * time.Second
 	}
 	return p
 }

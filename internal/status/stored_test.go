@@ -67,7 +67,7 @@ func TestCopyProgressOutlastsAFinishedTable(t *testing.T) {
 	}
 	var tracker CopyTracker
 	tracker.Update(at(0, 0, Copy{"a", 40, 100}, Copy{"b", 0, 100}))
-	got := tracker.Update(at(8, 80, Copy{"b", 20, 100}))
+	got := tracker.Update(at(8, 80, Copy{"b", 5, 100}))
 	if want := (CopyProgress{Table: "b", Tables: 1, Rows: 120, Total: 200, Rate: 10, Left: 8 * time.Second}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
