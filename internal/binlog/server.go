@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,7 +39,9 @@ type Server struct {
 	format string
 	head   *mark
 	has    gtid.History
-	purged gtid.Set
+	// only and ignored are the databases of binlog-do-db and binlog-ignore-db.
+	only, ignored string
+	purged        gtid.Set
 	// local is set if this stands for a folder of files.
 	local bool
 }
@@ -91,6 +94,7 @@ func (s *Server) readHead(q querier) error {
 	if err != nil {
 		return err
 	}
+	s.only, s.ignored = status["Binlog_Do_DB"], status["Binlog_Ignore_DB"]
 	s.head = &mark{server: s.id, file: status["File"], gtids: s.GTIDs}
 	if s.head.pos, err = strconv.ParseUint(status["Position"], 10, 64); err != nil || !s.GTIDs {
 		return err
@@ -146,6 +150,14 @@ func (s *Server) readRetention(q querier) error {
 		s.Retention = time.Duration(seconds * float64(time.Second))
 	}
 	return err
+}
+
+// logs reports whether the server writes a database's changes to its binlog.
+func (s *Server) logs(db string) bool {
+	if s.only != "" {
+		return slices.Contains(strings.Split(s.only, ","), db)
+	}
+	return !slices.Contains(strings.Split(s.ignored, ","), db)
 }
 
 // learnFrom is the first file that is known to have only transactions with

@@ -133,13 +133,15 @@ func (s *session) walk(ctx context.Context, from *mark, visit func(*framer, *ste
 		if next == nil && err == nil {
 			err = s.feedOne(f)
 		}
+		// Past 4 GiB the events begin at the head of the file.
+		early := from.pos > math.MaxUint32 && f.file == from.file && f.end <= from.pos
 		switch {
 		case errors.Is(err, io.EOF):
 			return f, f.finish()
 		case err != nil:
 			return nil, err
 		case next == nil:
-		case !visit(f, next):
+		case !early && !visit(f, next):
 			return f, nil
 		case next.kind.settles():
 			if f.settle(); f.at.covers(s.head) {

@@ -79,8 +79,7 @@ func (in *interpreter) vouch(m *tableMap) (*schema.Table, error) {
 func (in *interpreter) distrust(m *tableMap, cause error) {
 	why := "its rows do not fit the definition that braid has, as after DDL with sql_log_bin=0 (" + cause.Error() + ")"
 	in.catalog = in.catalog.Forget(m.name, why)
-	d := in.doubtOf(m.name)
-	d.mismatch, d.asked = true, false
+	*in.doubtOf(m.name) = doubt{mismatch: true}
 	in.reportUnknown(m, why, "let all DDL reach the binlog, or set binlog_row_metadata to FULL")
 }
 
