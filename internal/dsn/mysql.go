@@ -42,6 +42,14 @@ func (u *URL) OpenMySQL(tune ...func(*driver.Config)) (*sql.DB, error) {
 	if err != nil {
 		return nil, fault.Usage("cannot use %s: %w", u, err)
 	}
+	if u.SSLMode() == SSLPreferred {
+		config.TLS = nil
+		plain, err := driver.NewConnector(config)
+		if err != nil {
+			return nil, fault.Usage("cannot use %s: %w", u, err)
+		}
+		connector = preferringConnector{connector, plain}
+	}
 	return sql.OpenDB(connector), nil
 }
 
@@ -52,15 +60,29 @@ func (u *URL) DialMySQL(ctx context.Context, wrap func(*net.TCPConn) net.Conn) (
 	if err != nil {
 		return nil, err
 	}
-	conn, err := u.dialMySQL(ctx, tlsConfig, wrap)
-	// go-mysql has no sentinel for this error.
-	if err != nil && strings.Contains(err.Error(), "does not support TLS") {
-		if u.SSLMode() != SSLPreferred {
-			return nil, u.Explain(driver.ErrNoTLS)
+	plain := func() (*client.Conn, error) { return u.dialMySQL(ctx, nil, wrap) }
+	secure := func() (*client.Conn, error) {
+		conn, err := u.dialMySQL(ctx, tlsConfig, wrap)
+		switch {
+		case err == nil || !strings.Contains(err.Error(), "does not support TLS"): // go-mysql has no sentinel
+			return conn, err
+		case u.SSLMode() == SSLPreferred:
+			return plain()
+		default:
+			return nil, driver.ErrNoTLS
 		}
-		conn, err = u.dialMySQL(ctx, nil, wrap)
 	}
-	return conn, u.Explain(err)
+	var conn *client.Conn
+	if u.SSLMode() == SSLPreferred {
+		conn, err = preferTLS(secure, plain)
+	} else {
+		conn, err = secure()
+	}
+	if err != nil {
+		// Unwrapped, go-mysql's errors would put a stack trace in the log.
+		return nil, fmt.Errorf("%w", u.Explain(err))
+	}
+	return conn, nil
 }
 
 func (u *URL) dialMySQL(ctx context.Context, tlsConfig *tls.Config, wrap func(*net.TCPConn) net.Conn) (*client.Conn, error) {

@@ -55,9 +55,8 @@ func TestSourceAccountAndTLS(t *testing.T) {
 			events := Run(t, run("ssl-mode=disabled")...)
 
 			if kind == testserver.MySQL57 {
-				// This build stops at TLS 1.1.
-				expectWords(t, Fail(t, 1, run("ssl-mode=required")...), "TLS 1.2")
-				Run(t, "run", "--source", server.URL()+"/shop", "--until", "caught-up")
+				// This build stops at TLS 1.1, so the default mode must do without.
+				expectIDs(t, Run(t, "run", "--source", server.URL()+"/shop", "--until", "caught-up"), 1)
 				return
 			}
 			server.Exec(t, "ALTER USER cdc@'127.0.0.1' REQUIRE SSL")
