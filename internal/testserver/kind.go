@@ -47,7 +47,7 @@ func (k Kind) installer(data string, options []string) commandLine {
 		}}
 	case MariaDB:
 		return commandLine{"mariadb-install-db", slices.Concat(k.storageArgs(data), options,
-			[]string{"--auth-root-authentication-method=normal", "--skip-test-db"})}
+			[]string{"--auth-root-authentication-method=normal", "--skip-test-db", "--tmpdir=" + data})}
 	default:
 		return commandLine{"mysqld", slices.Concat(k.storageArgs(data), options, []string{"--initialize-insecure"})}
 	}
@@ -73,7 +73,8 @@ func (k Kind) daemon(data string, port int, options []string) commandLine {
 	default:
 		line.args = append(line.args, "--mysqlx=OFF")
 	}
-	line.args = append(line.args, options...)
+	// A server that starts clears the temporary folder of every server's tables.
+	line.args = slices.Concat(line.args, []string{"--tmpdir=" + data}, options)
 	return line
 }
 
