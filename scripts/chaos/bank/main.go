@@ -1,0 +1,104 @@
+// Bank is the load and the validator of the chaos scripts.
+//
+//	bank ping URL        exit 0 if the server answers
+//	bank open URL...     create the accounts, on each shard
+//	bank load URL...     move money until SIGTERM, then close the books
+//	bank check DIR       judge a file sink's output
+//	bank watch URL       judge a replica, until it shows that the books are closed
+//
+// Each transaction posts to some accounts and adds the next entry to its shard's
+// ledger. On one shard its postings sum to zero. With several, money leaves one
+// shard and then reaches another, and a marker on each says when none is under way.
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/braidcdc/braid/internal/dsn"
+)
+
+const openingBalance = 1000
+
+// bank is the size of the bank.
+type bank struct {
+	// accounts counts those of one shard.
+	accounts, shards int
+}
+
+func (b bank) total() int { return b.shards * b.accounts * openingBalance }
+
+func main() {
+	var b bank
+	flag.IntVar(&b.accounts, "accounts", 100, "the accounts on each shard")
+	flag.IntVar(&b.shards, "shards", 1, "the sources, for check and watch")
+	seed := flag.Uint64("seed", 1, "picks the transfers")
+	flag.Parse()
+	if flag.NArg() < 2 || b.accounts < 1 || b.shards < 1 {
+		fmt.Fprintln(os.Stderr, "usage: bank [flags] ping|open|load|check|watch ADDRESS...")
+		flag.PrintDefaults()
+		os.Exit(2)
+	}
+	if err := run(b, *seed, flag.Arg(0), flag.Args()[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "FAILED:", err)
+		os.Exit(1)
+	}
+}
+
+func run(b bank, seed uint64, command string, addresses []string) error {
+	if command == "check" {
+		return report(b.checkFolder(addresses[0]))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	servers, err := connect(addresses)
+	if err != nil {
+		return err
+	}
+	switch command {
+	case "ping":
+		return servers[0].PingContext(ctx)
+	case "open":
+		return b.open(ctx, servers)
+	case "load":
+		return b.load(ctx, servers, seed)
+	case "watch":
+		return report(b.watch(ctx, servers[0]))
+	default:
+		return errors.New("the command must be ping, open, load, check or watch")
+	}
+}
+
+func report(verdict string, err error) error {
+	if err == nil {
+		fmt.Println("PASSED:", verdict)
+	}
+	return err
+}
+
+func connect(addresses []string) (servers []*sql.DB, _ error) {
+	for _, address := range addresses {
+		url, err := dsn.Parse(address)
+		if err != nil {
+			return nil, err
+		}
+		if url.Scheme != dsn.MySQL {
+			return nil, fmt.Errorf("%s is not a MySQL server", url)
+		}
+		db, err := url.OpenMySQL(func(c *mysql.Config) { c.ReadTimeout = time.Minute })
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, db)
+	}
+	return servers, nil
+}

@@ -1,0 +1,110 @@
+# shellcheck shell=bash disable=SC2154 # nodes, leader, rest and dir are lib.sh's.
+# The faults of run.sh. Each strikes, waits in `recover` until checkpoints
+# complete again without its victims, and then undoes itself.
+
+# shellcheck disable=SC2034 # run.sh reads it.
+all_faults=(
+  kill-leader kill-follower kill-two kill-all term-leader term-follower freeze-leader freeze-follower
+  freeze-prepared freeze-proposed freeze-committed freeze-confirmed
+  cut-peers cut-store restart-store restart-source
+)
+
+# recover WHAT NODE... sets what and took_ms, which counts from the last strike.
+# shellcheck disable=SC2034 # run.sh reads both.
+recover() {
+  what=$1
+  shift
+  await_flow "$@"
+  took_ms=$(($(now_ms) - struck))
+}
+
+strike() { struck=$(now_ms); }
+
+# end_nodes SIGNAL NODE... freezes the spared node instead of ending it.
+end_nodes() {
+  local signal=$1 node
+  shift
+  strike
+  for node in "$@"; do
+    if [[ $node == "$SPARE" ]]; then signal "$node" STOP; else signal "$node" "$signal"; fi
+  done
+  others "$@"
+  ((${#rest[@]} == 0)) || recover "SIG$signal to $*" "${rest[@]}"
+  for node in "$@"; do
+    if [[ $node == "$SPARE" ]]; then
+      signal "$node" CONT
+    else
+      await "$node to end" gone "$node"
+      node_start "$node"
+    fi
+  done
+  ((${#rest[@]} > 0)) || recover "SIG$signal to all, and a new start" "${nodes[@]}"
+  [[ " $* " != *" $SPARE "* ]] || what+=" ($SPARE only frozen)"
+}
+
+await_thaw() {
+  others "$1"
+  recover "$2" "${rest[@]}"
+  signal "$1" CONT
+}
+
+freeze() {
+  strike
+  signal "$1" STOP
+  await_thaw "$1" "froze $1"
+}
+
+is_frozen() { [[ $(ps -o state= -p "$(<"$dir/$1.pid")") == T* ]]; }
+
+freeze_after() {
+  local node=$leader
+  echo "$1" >"$dir/$node.freeze"
+  await "$node to freeze after the step '$1'" is_frozen "$node"
+  strike
+  await_thaw "$node" "froze $node after the step '$1'"
+}
+
+# Without its peers the leader carries on alone. Without the store it is replaced,
+# but can still host partitions.
+# shellcheck disable=SC2034 # leading reads helper.
+cut_leader() {
+  local node=$leader helper=
+  [[ $1 == peers ]] || helper=$node
+  strike
+  node_cut "$node" "$1"
+  if [[ $1 == peers ]]; then rest=("$node"); else others "$node"; fi
+  recover "cut $node off from the $1" "${rest[@]}"
+  node_heal "$node" "$1"
+}
+
+restart_server() {
+  stop "$1" KILL
+  server_start "$1"
+  await "$1 to answer" server_answers "$1"
+  strike
+  recover "killed $1, and it is back" "${nodes[@]}"
+}
+
+# inflict FAULT needs a whole cluster, whose leader is known.
+inflict() {
+  local follower
+  others "$leader"
+  follower=${rest[RANDOM % ${#rest[@]}]}
+  case $1 in
+  kill-leader) end_nodes KILL "$leader" ;;
+  kill-follower) end_nodes KILL "$follower" ;;
+  kill-two)
+    others "${nodes[RANDOM % ${#nodes[@]}]}"
+    end_nodes KILL "${rest[@]}"
+    ;;
+  kill-all) end_nodes KILL "${nodes[@]}" ;;
+  term-leader) end_nodes TERM "$leader" ;;
+  term-follower) end_nodes TERM "$follower" ;;
+  freeze-leader) freeze "$leader" ;;
+  freeze-follower) freeze "$follower" ;;
+  freeze-*) freeze_after "${1#freeze-}" ;;
+  cut-*) cut_leader "${1#cut-}" ;;
+  restart-store) restart_server store ;;
+  restart-source) restart_server "${sources[RANDOM % ${#sources[@]}]}" ;;
+  esac
+}

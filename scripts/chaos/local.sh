@@ -1,0 +1,190 @@
+# shellcheck shell=bash disable=SC2154 # root, here and nodes are lib.sh's.
+# The backend that runs three nodes and their MySQL servers on this machine.
+# Data, logs and process ids are kept in CHAOS_DIR.
+#
+# Host NET.2 to NET.4 is a source, NET.5 the state store, NET.6 the replica, and
+# NET.11 to NET.13 a node.
+
+dir=${CHAOS_DIR:-$root/bin/chaos}
+[[ $dir == /* ]] || dir=$PWD/$dir
+braid=${BRAID:-$root/bin/braid}
+mysql_port=13306 gossip_port=17946 actors_port=17947 http_port=18080
+declare -A server_hosts=([source1]=2 [source2]=3 [source3]=4 [store]=5 [replica]=6)
+
+# shellcheck source=/dev/null
+[[ ! -f $dir/settings ]] || source "$dir/settings"
+source "$here/network.sh"
+
+# launch NAME COMMAND... starts a process that outlives this script.
+launch() {
+  local name=$1
+  shift
+  ("$@" </dev/null >>"$dir/$name.log" 2>&1 & echo $! >"$dir/$name.pid")
+  await "$name to start" settled "$name"
+}
+
+settled() { running "$1" || ! kill -0 "$(<"$dir/$1.pid")" 2>/dev/null; }
+
+# running also looks at the command line, since a process id can be given out again.
+running() {
+  [[ -f $dir/$1.pid && $(ps -ww -o args= -p "$(<"$dir/$1.pid")") == *"$dir/"* ]]
+}
+
+gone() { ! running "$1"; }
+
+signal() {
+  running "$1" || die "$1 is not running: see $dir/$1.log"
+  kill "-$2" "$(<"$dir/$1.pid")"
+}
+
+stop() {
+  signal "$1" "$2"
+  await "$1 to end" gone "$1"
+}
+
+server_address() { echo "$net.${server_hosts[$1]}:$mysql_port"; }
+
+# blank_data prints a data folder to copy, since initialising one takes seconds.
+blank_data() {
+  local blank=${XDG_CACHE_HOME:-$HOME/.cache}/braid/chaos-mysql-8.4
+  if [[ ! -d $blank/data ]]; then
+    "$mysqld" --no-defaults --user="$(id -un)" --initialize-insecure --datadir="$dir/data" \
+      --innodb-redo-log-capacity=16M >"$dir/initialize.log" 2>&1 || die "cannot initialise MySQL: see $dir/initialize.log"
+    rm "$dir/data/auto.cnf"
+    mkdir -p "$blank"
+    mv "$dir/data" "$blank/data.$$"
+    [[ -d $blank/data ]] || mv "$blank/data.$$" "$blank/data"
+    rm -rf "$blank/data.$$"
+  fi
+  echo "$blank/data"
+}
+
+server_start() {
+  local host=${server_hosts[$1]}
+  [[ -d $dir/$1 ]] || cp -R "$(blank_data)" "$dir/$1"
+  # Commits survive a kill of the server, though not of the machine.
+  launch "$1" "${in_hub[@]}" "$mysqld" --no-defaults --user="$(id -un)" --datadir="$dir/$1" --socket=socket \
+    --bind-address="$net.$host" --port=$mysql_port --mysqlx=OFF --skip-name-resolve --init-file="$dir/init.sql" \
+    --server-id="$host" --gtid-mode="$gtid" --enforce-gtid-consistency --sync-binlog=0 --innodb-flush-log-at-trx-commit=2 \
+    --innodb-redo-log-capacity=16M --innodb-buffer-pool-size=64M --performance-schema=OFF
+}
+
+server_answers() {
+  running "$1" || die "$1 has ended: see $dir/$1.log"
+  "${in_hub[@]}" "$dir/bank" ping "$(server_url "$1")" 2>/dev/null
+}
+
+server_url() { echo "mysql://braid:$password@${2:-$(server_address "$1")}"; }
+
+# pipeline_flags STORE_ADDRESS sets flags to what all nodes have in common.
+pipeline_flags() {
+  local name
+  flags=(--tables 'bank.*' --state "$(server_url store "$1")/braid_state" --partitions 12)
+  for name in "${sources[@]}"; do
+    flags+=(--source "$name=$(server_url "$name")")
+  done
+  if [[ $sink == replica ]]; then
+    flags+=(--sink "$(server_url replica)/replica" --target '{source}_{table}')
+  else
+    flags+=(--sink "file://$dir/out" --emit 'txn,checkpoint')
+  fi
+  if ((${#sources[@]} > 1)); then
+    flags+=(--checkpoint marker --checkpoint-interval 0)
+  else
+    flags+=(--checkpoint-interval 200ms)
+  fi
+}
+
+node_start() {
+  local node join=() host=$net.1${1#n}
+  gone "$1" || die "$1 is running"
+  for node in "${nodes[@]}"; do join+=("$(public_host "$node"):$gossip_port"); done
+  pipeline_flags "$(store_address "$1")"
+  enter "$1"
+  launch "$1" "${in_node[@]}" env BRAID_FREEZE_FILE="$dir/$1.freeze" "$braid" run "${flags[@]}" "${copy_flags[@]}" \
+    --node "$1" --gossip "$host:$gossip_port" --actors "$host:$actors_port" --http "$host:$http_port" \
+    --advertise "$(public_host "$1")" --join "$(IFS=, && echo "${join[*]}")" --secret-file "$dir/secret"
+}
+
+node_signal() {
+  case $2 in
+  KILL | TERM) stop "$1" "$2" ;;
+  *) signal "$1" "$2" ;;
+  esac
+}
+
+node_get() {
+  "${in_hub[@]}" curl --silent --fail --noproxy '*' --max-time 0.5 "http://$net.1${1#n}:$http_port$2"
+}
+
+choose_scenario() {
+  sources=(source1) sink=files accounts=100 copy_flags=()
+  case ${SCENARIO:=files} in
+  files) ;;
+  copy)
+    # At this rate the copy lasts through most faults.
+    accounts=$((2000 * ${FAULTS:-20})) copy_flags=(--snapshot-rate 1000)
+    ;;
+  replica) sink=replica ;;
+  markers) sources=(source1 source2 source3) ;;
+  markers-replica) sources=(source1 source2 source3) sink=replica ;;
+  *) die "SCENARIO must be files, copy, replica, markers or markers-replica" ;;
+  esac
+  servers=("${sources[@]}" store)
+  [[ $sink == files ]] || servers+=(replica)
+}
+
+make_folder() {
+  [[ -x $braid ]] || die "there is no $braid: run make build, or set BRAID"
+  [[ ! -d $dir || -z $(ls -A "$dir") || -f $dir/settings ]] || die "$dir holds other files: set CHAOS_DIR to a new folder"
+  [[ ! -f $dir/settings ]] || cluster_down
+  rm -rf "$dir"
+  (umask 077 && mkdir -p "$dir" && random_hex >"$dir/secret")
+  choose_scenario
+  choose_network
+  gtid=${GTID:-ON} password=$(random_hex) mysqld=$("$root/scripts/server.sh" mysql-8.4)
+  declare -p sources servers sink accounts copy_flags network net hub gtid password mysqld braid |
+    sed 's/^declare -[-a-z]* //' >"$dir/settings"
+  cat >"$dir/init.sql" <<SQL
+SET sql_log_bin = 0;
+CREATE USER IF NOT EXISTS braid IDENTIFIED BY '$password';
+GRANT ALL ON *.* TO braid;
+CREATE DATABASE IF NOT EXISTS braid_state;
+CREATE DATABASE IF NOT EXISTS replica;
+SQL
+}
+
+# source_urls sets urls to the sources' addresses.
+source_urls() {
+  local name
+  urls=()
+  for name in "${sources[@]}"; do urls+=("$(server_url "$name")"); done
+}
+
+is_copied() { leading "${nodes[@]}" && node_get "$leader" /status | jq -e 'all(.sources[]; .copies | length == 0)' >/dev/null; }
+
+cluster_up() {
+  local name
+  make_folder
+  (cd "$root" && go build -o "$dir/" ./scripts/chaos/bank ./scripts/chaos/relay)
+  network_up
+  for name in "${servers[@]}"; do server_start "$name"; done
+  for name in "${servers[@]}"; do await "$name to answer" server_answers "$name"; done
+  source_urls
+  "${in_hub[@]}" "$dir/bank" -accounts "$accounts" open "${urls[@]}"
+  for name in "${nodes[@]}"; do node_start "$name"; done
+  await "the nodes to share the partitions" leading "${nodes[@]}"
+  # In marker mode a copy shows only with the first marker, which the load writes.
+  if ((${#copy_flags[@]} == 0 && ${#sources[@]} == 1)); then await "the first copy" is_copied; fi
+  launch load "${in_hub[@]}" "$dir/bank" -accounts "$accounts" -seed "${SEED:-1}" load "${urls[@]}"
+}
+
+cluster_down() {
+  local file name
+  [[ -f $dir/settings ]] || return 0
+  for file in "$dir"/*.pid; do
+    name=$(basename "$file" .pid)
+    if running "$name"; then stop "$name" KILL; fi
+  done
+  network_down
+}
