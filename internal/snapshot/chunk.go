@@ -69,14 +69,16 @@ func (k *chunk) take(o *outcome, asked int) (rest *chunk) {
 // retry prepares k to be read again, smaller, after a read that gave nothing.
 func (k *chunk) retry(o *outcome, asked int) {
 	k.giveBack()
-	k.sized, k.maxRows = false, max(1, asked/2)
-	if o.blocked {
+	k.sized = false
+	switch {
+	case o.blocked:
+		k.maxRows = max(1, asked/2)
 		k.blocked.fail(2*time.Millisecond, 100*time.Millisecond)
-		return
+	case o.found > asked:
+		k.opened = 0 // Only the cut was out of place.
+	default:
+		k.opened, k.maxRows, k.waitsForTurn = 0, max(1, min(asked/2, o.found)), o.found == 0
 	}
-	k.opened = 0
-	k.maxRows = max(1, min(k.maxRows, o.found))
-	k.waitsForTurn = o.found == 0
 }
 
 // sift drops the rows whose keys have changed since k was opened.

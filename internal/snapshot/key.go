@@ -228,7 +228,9 @@ func compare(c *schema.Column, op, value string) string {
 		}
 	}
 	if len(list) == 0 {
-		return "FALSE"
+		// With FALSE here, a = 3 AND b > 7 could be all that is left, and the
+		// server would then walk all of a = 3.
+		list = append(list, strconv.FormatUint(last+1, 10))
 	}
 	return name + " IN (" + strings.Join(list, ",") + ")"
 }
