@@ -220,6 +220,10 @@ func (v *verification) captured(ctx context.Context, name string) (*schema.Catal
 		return nil, nil, fault.Usage("the state has no checkpoint of a source named %s: give the --source, --state and "+
 			"--pipeline that the pipeline runs with", name)
 	}
+	// With another hash key, every hashed value would differ.
+	if _, err := ledger.New(state.GetConfirmed(), v.settings, v.sink.Traits().Identity); err != nil {
+		return nil, nil, err
+	}
 	return capturedTables(ctx, v.store, source)
 }
 

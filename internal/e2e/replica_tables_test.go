@@ -58,7 +58,7 @@ func TestReplicaRejectsJustTheRowsThatTheSinkRefuses(t *testing.T) {
 		r.expect("SELECT COUNT(*) FROM @u", "0")
 		expectOutput(t, r.catchUp("--on-reject", "skip").Expect(0), "too long", "private")
 		r.expect("SELECT SUM(id) FROM @u", "10")
-		expectOutput(t, r.start("status"), "too long", "private")
+		expectOutput(t, r.start("status").Expect(0), "too long", "private")
 	})
 }
 
@@ -76,7 +76,7 @@ func TestReplicaOnPostgresRejectsAKeyThatItWouldChange(t *testing.T) {
 func TestReplicaRefusesTargetsThatCollideOrAreTooLong(t *testing.T) {
 	onEachSink(t, func(t *testing.T, r *replica, session *testserver.Session) {
 		session.Exec(t, "CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a")
-		for target, cause := range map[string]string{"one": "would both go", strings.Repeat("x", 64) + "{table}": "allows", "{tabel}": "placeholder"} {
+		for target, cause := range map[string]string{"one": "would both go", strings.Repeat("x", 64) + "{table}": "allows"} {
 			expectOutput(t, r.catchUp("--target", target).Expect(2), cause)
 		}
 		r.catchUp().Expect(0)

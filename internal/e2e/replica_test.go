@@ -50,6 +50,7 @@ func newReplicaOn(t *testing.T, source, server *testserver.Server, databases ...
 func onEachSink(t *testing.T, test func(*testing.T, *replica, *testserver.Session)) {
 	for _, kind := range replicaKinds {
 		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
 			source := testserver.Shared(t, testserver.MySQL84)
 			database := source.Database(t)
 			test(t, newReplica(t, source, kind, database), source.Session(t, database))
@@ -131,7 +132,7 @@ func (r *replica) expectTables(want truth.Tables) {
 
 // readPostgres turns the rows into the values of braid's events.
 func (r *replica) readPostgres(name string, source *truth.Table) (all []truth.Row) {
-	rows, err := r.db.QueryContext(r.t.Context(), `SELECT to_json(whole)::text FROM "`+strings.ReplaceAll(name, `"`, `""`)+`" AS whole`)
+	rows, err := r.db.QueryContext(r.t.Context(), `SELECT to_json(t.*)::text FROM "`+strings.ReplaceAll(name, `"`, `""`)+`" AS t`)
 	if err != nil {
 		r.t.Fatal(err)
 	}

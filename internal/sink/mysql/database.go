@@ -29,9 +29,6 @@ func New(config Config) (sink.Driver, error) {
 		return nil, fault.Usage("--sink %s names no database: write it as mysql://user:password@host:3306/db", config.URL)
 	}
 	d := &database{Config: config, template: replica.Template(cmp.Or(config.Target, "{table}"))}
-	if err := d.template.Check(); err != nil {
-		return nil, err
-	}
 	return &replica.Driver{Database: d, Config: config}, nil
 }
 

@@ -21,6 +21,7 @@ const (
 	erCheckViolated     = 3819
 	erCannotConvert     = 3988
 	erMariaDBConstraint = 4025
+	erMariaDBKilled     = 1927
 )
 
 // refusals are the errors that lie in a row. The server's own texts for most of
@@ -66,8 +67,6 @@ var passing = []uint16{
 	codes.ER_ERROR_DURING_COMMIT, erMariaDBKilled,
 }
 
-const erMariaDBKilled = 1927
-
 // culprit finds the name of a column, index or constraint in an error's text. It
 // looks only where the server puts no value.
 var culprit = regexp.MustCompile("(?:for (key '[^']*')|for (column \\S+) at row \\d+)$|" +
@@ -83,10 +82,14 @@ func explain(err error) error {
 		return fault.Fatal("the sink's account lacks a right: %w: braid check prints the GRANT that it needs", err)
 	}
 	cause, known := refusals[e.Number]
+	// These classes are bad data, a broken constraint and a trigger's signal.
+	if class := string(e.SQLState[:2]); !known && (class == "22" || class == "23" || class == "45") {
+		cause, known = "a constraint, a type or a trigger refuses the row", true
+	}
 	if !known {
 		return fmt.Errorf("MySQL error %d (%s), whose text is withheld because it may hold a row's values", e.Number, e.SQLState)
 	}
-	if match := culprit.FindStringSubmatch(e.Message); match != nil {
+	if match := culprit.FindStringSubmatch(e.Message); match != nil && string(e.SQLState[:2]) != "45" {
 		cause += ": " + slices.Max(match[1:])
 	}
 	return &replica.Refusal{

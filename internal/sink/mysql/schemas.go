@@ -122,6 +122,9 @@ func (c *conn) Alter(ctx context.Context, e *replica.Edit) error {
 		clauses = append(clauses, "DROP COLUMN "+dsn.Quote(column))
 	}
 	for _, column := range e.Columns {
+		if now := &e.Layout.Columns[column.At]; column.Live == nil && now.Default != nil && !c.server.takesDefault(now) {
+			return &replica.Refusal{Cause: "this server cannot fill the new column " + now.Name + " with its default"}
+		}
 		clause := "ADD COLUMN "
 		if column.Live != nil {
 			clause = "CHANGE COLUMN " + dsn.Quote(column.Live.Name) + " "

@@ -63,12 +63,14 @@ func (s server) definition(l *replica.Layout, i int) string {
 	switch {
 	case !isLarge(c):
 		return text + " DEFAULT " + string(literal)
-	case s.major >= 8:
+	case s.takesDefault(c):
 		return text + " DEFAULT (" + string(literal) + ")"
 	default:
 		return text
 	}
 }
+
+func (s server) takesDefault(c *schema.Column) bool { return s.major >= 8 || !isLarge(c) }
 
 func (s server) typeOf(c *schema.Column) string {
 	name := string(c.Type)

@@ -29,9 +29,6 @@ func New(config Config) (sink.Driver, error) {
 		return nil, fault.Usage("--sink %s names no database: write it as postgres://user:password@host:5432/db", config.URL)
 	}
 	template := cmp.Or(config.Target, "{db}.{table}")
-	if err := replica.Template(template).Check(); err != nil {
-		return nil, err
-	}
 	d := &database{Config: config, table: replica.Template(template)}
 	if schema, table, found := strings.Cut(template, "."); found {
 		d.schema, d.table = replica.Template(schema), replica.Template(table)

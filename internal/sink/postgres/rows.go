@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -25,11 +26,8 @@ func (c *conn) Put(ctx context.Context, t *replica.Target, rows [][]byte, mode r
 	}
 	into := quoteName(t.Name) + " (" + replica.Names(t.Columns, quote) + ")"
 	if mode.Upsert {
-		updates := replica.Join(t.Columns, ", ", func(_ int, f replica.Field) string {
-			return quote(f.Name) + " = EXCLUDED." + quote(f.Name)
-		})
-		return c.withRows(ctx, rows, len(t.Columns), fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s ON CONFLICT (%s) DO UPDATE SET %s",
-			into, casts(t.Columns, baseType), given(len(t.Columns)), replica.Names(t.Key, quote), updates))
+		return c.withRows(ctx, rows, len(t.Columns), fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s ON CONFLICT (%s) %s",
+			into, casts(t.Columns, baseType), given(len(t.Columns)), replica.Names(t.Key, quote), onConflict(t)))
 	}
 	lines, newline := make(net.Buffers, 0, 2*len(rows)), []byte{'\n'}
 	for _, row := range rows {
@@ -38,6 +36,21 @@ func (c *conn) Put(ctx context.Context, t *replica.Target, rows [][]byte, mode r
 	return c.attempt(ctx, func() error {
 		_, err := c.session.PgConn().CopyFrom(ctx, &lines, "COPY "+into+" FROM STDIN")
 		return explain(err)
+	})
+}
+
+// onConflict leaves alone the numbers in the key, which an identity column demands.
+// Text is assigned, since a user's type may take as equal what is not the same.
+func onConflict(t *replica.Target) string {
+	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(f replica.Field) bool {
+		return replica.ClassOf(f.Source.Type) == replica.Exact &&
+			slices.ContainsFunc(t.Key, func(part replica.Field) bool { return part.Name == f.Name })
+	})
+	if len(columns) == 0 {
+		return "DO NOTHING"
+	}
+	return "DO UPDATE SET " + replica.Join(columns, ", ", func(_ int, f replica.Field) string {
+		return quote(f.Name) + " = EXCLUDED." + quote(f.Name)
 	})
 }
 

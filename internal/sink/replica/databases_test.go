@@ -135,6 +135,18 @@ func TestAZombieCannotCommitWhatItWritesLater(t *testing.T) {
 	})
 }
 
+func TestARowWaitsPastTheMemoryBoundForItsUniqueValue(t *testing.T) {
+	d := newDatabase(t, testserver.MySQL84)
+	d.exec("CREATE TABLE items (id INT PRIMARY KEY, body LONGTEXT, UNIQUE (body(20))); INSERT INTO items VALUES (1, 'taken')")
+	var state sinktest.State
+	l := state.Open(t, d.driver())
+	l.Write(l.Change(format.Create, 2, "taken"), l.Change(format.Create, 3, strings.Repeat("x", 13<<20)))
+	d.expect("SELECT id FROM items", "[1]")
+	l.Write(l.Change(format.Delete, 1, "taken"))
+	l.Checkpoint(false)
+	d.expect("SELECT id FROM items WHERE body = 'taken' OR LENGTH(body) = 13 << 20 ORDER BY id", "[2 3]")
+}
+
 // crashing fails at one commit, before it takes effect.
 type crashing struct {
 	replica.Database

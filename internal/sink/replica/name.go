@@ -3,7 +3,6 @@ package replica
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"strings"
 
 	"github.com/braidcdc/braid/internal/fault"
@@ -38,16 +37,6 @@ func (n Name) Quoted(quote func(string) string) string {
 
 // Template is a --target value, or a part of one.
 type Template string
-
-var placeholders = regexp.MustCompile(`\{(source|db|table)\}`)
-
-// Check refuses a template with an unknown placeholder.
-func (t Template) Check() error {
-	if strings.ContainsAny(placeholders.ReplaceAllString(string(t), ""), "{}") {
-		return fault.Usage("--target %q has an unknown placeholder: use {source}, {db} and {table}", t)
-	}
-	return nil
-}
 
 // Fill puts a table's names in place of the placeholders.
 func (t Template) Fill(source string, table schema.Name) string {
