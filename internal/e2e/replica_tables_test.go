@@ -105,6 +105,18 @@ func TestReplicaKeepsADroppedTableAndMatchesColumnsAfterASeek(t *testing.T) {
 	})
 }
 
+func TestReplicaGetsANewKeyOnceItsRowsAreCopiedAgain(t *testing.T) {
+	onEachSink(t, func(t *testing.T, r *replica, session *testserver.Session) {
+		session.Exec(t, "CREATE TABLE u (n INT); INSERT INTO u VALUES (7), (7)")
+		r.catchUp().Expect(0)
+		session.Exec(t, "ALTER TABLE u ADD id INT AUTO_INCREMENT PRIMARY KEY")
+		expectOutput(t, r.catchUp().Expect(3), "AUTO_INCREMENT")
+		r.catchUp("--on-gap", "recopy").Expect(0)
+		r.expectEqual()
+		r.expect("SELECT COUNT(*) FROM information_schema.table_constraints WHERE table_name = '@u' AND constraint_type = 'PRIMARY KEY'", "1")
+	})
+}
+
 func TestReplicaOnMySQLTakesRowsUpToItsPacketLimit(t *testing.T) {
 	source, small := testserver.Shared(t, testserver.MySQL84), testserver.Start(t, testserver.MariaDB, "--max-allowed-packet=1M")
 	database := source.Database(t)

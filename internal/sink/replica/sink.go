@@ -181,10 +181,13 @@ func (s *Sink) Commit(ctx context.Context, id uint64) error {
 	}
 	s.checkpoint, s.changed = id, false
 	clear(s.touched)
-	if s.strays {
-		return s.dropStrays(ctx)
+	if !s.strays {
+		return nil
 	}
-	return nil
+	if err := s.restoreKeys(ctx); err != nil {
+		return err
+	}
+	return s.dropStrays(ctx)
 }
 
 // Close rolls the open transaction back.

@@ -242,6 +242,19 @@ func (s *Sink) forgetSweep(ctx context.Context, t *table) error {
 	return s.save(ctx, t)
 }
 
+// restoreKeys tries again for the primary keys that stale rows stood in the way of.
+func (s *Sink) restoreKeys(ctx context.Context) error {
+	for _, t := range s.tables {
+		if t.target != nil && !t.target.Unique && t.Sweep == nil && t.Layout.HasPrimaryKey() {
+			t.target = nil
+			if err := s.bind(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // dropStrays drops the side tables that no committed sweep needs.
 func (s *Sink) dropStrays(ctx context.Context) error {
 	sides, err := s.conn.Sides(ctx, s.sidePrefix())
