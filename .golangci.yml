@@ -23,7 +23,6 @@ linters:
     - gocognit
     - gocritic
     - gomoddirectives
-    - makezero
     - nilnesserr
     - nolintlint
     - reassign

@@ -85,6 +85,25 @@ func (m *alignModel) pass(d time.Duration) {
 	}
 }
 
+// finish shows that, whatever came before, every source gets to its end and no round stays open.
+func (m *alignModel) finish() {
+	for moved := true; moved; {
+		moved = false
+		for source := range m.lanes {
+			moved = m.step(source, true) || moved
+		}
+		if _, waiting := m.aligner.Deadline(); !moved && waiting {
+			m.pass(alignTimeout)
+			moved = true
+		}
+	}
+	for source, l := range m.lanes {
+		if l.done < len(l.items) || m.aligner.WaitingAt(source) != nil || m.cut != m.round {
+			m.Fatalf("source %d is stuck at %d of %q, with round %d of %d cut", source, l.done, l.items, m.cut, m.round)
+		}
+	}
+}
+
 func TestAlignmentUnderAnyInterleaving(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		markers, orderly := []string{"a", "b", OwnMarkerPrefix + "c", "d"}, rapid.Bool().Draw(t, "orderly")
@@ -114,22 +133,7 @@ func TestAlignmentUnderAnyInterleaving(t *testing.T) {
 				m.step(rapid.IntRange(0, len(m.lanes)-1).Draw(t, "source"), action%2 == 0)
 			}
 		}
-		// Whatever came before, every source gets to its end, and no round stays open.
-		for moved := true; moved; {
-			moved = false
-			for source := range m.lanes {
-				moved = m.step(source, true) || moved
-			}
-			if _, waiting := m.aligner.Deadline(); !moved && waiting {
-				m.pass(alignTimeout)
-				moved = true
-			}
-		}
-		for source, l := range m.lanes {
-			if l.done < len(l.items) || m.aligner.WaitingAt(source) != nil || m.cut != m.round {
-				t.Fatalf("source %d is stuck at %d of %q, with round %d of %d cut", source, l.done, l.items, m.cut, m.round)
-			}
-		}
+		m.finish()
 		if orderly && slices.ContainsFunc(markers, func(marker string) bool { return !m.ended[marker] }) {
 			t.Fatalf("markers in one order on all sources were not all cut: %v", m.ended)
 		}

@@ -10,7 +10,8 @@ func (r *Reader) AppendJSON(dst []byte, field int) ([]byte, error) {
 	if s.start < 0 {
 		return append(dst, "null"...), nil
 	}
-	cell, v, ok := r.image[s.start:s.end], &r.value, true
+	var ok bool
+	cell, v := r.image[s.start:s.end], &r.value
 	switch c.direct {
 	case intCodec:
 		return literal.AppendInt(dst, signed(cell)), nil

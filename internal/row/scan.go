@@ -153,7 +153,8 @@ func (p *Plan) AppendKey(dst, data []byte) ([]byte, error) {
 	}
 	for _, b := range p.bounds {
 		if s, c := k.spans[b.slot], &p.columns[b.slot]; b.key && s.start >= 0 {
-			start, ok := len(dst), false
+			var ok bool
+			start := len(dst)
 			if dst, ok = k.appendKeyPart(dst, c, data[s.start:s.end]); !ok {
 				return dst, p.corruptValue(c)
 			}

@@ -62,8 +62,8 @@ func TestSetCheckpointShowsNoKeyAndLeavesCopiesOfTheReport(t *testing.T) {
 
 func TestCopyProgressOutlastsAFinishedTable(t *testing.T) {
 	start := time.Now()
-	at := func(seconds time.Duration, read uint64, copies ...Copy) Report {
-		return Report{Time: start.Add(seconds * time.Second), Sources: []Source{{Events: map[string]uint64{"r": read}, Copies: copies}}}
+	at := func(seconds int, read uint64, copies ...Copy) Report {
+		return Report{Time: start.Add(time.Duration(seconds) * time.Second), Sources: []Source{{Events: map[string]uint64{"r": read}, Copies: copies}}}
 	}
 	var tracker CopyTracker
 	tracker.Update(at(0, 0, Copy{"a", 40, 100}, Copy{"b", 0, 100}))

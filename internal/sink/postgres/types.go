@@ -92,7 +92,8 @@ func conversion(x string, was, now *schema.Column) string {
 
 // toExact rounds and clips, as a source that is not strict does.
 func toExact(x string, now *schema.Column) string {
-	low, high, bits := "0", "", integerBits[now.Type]
+	var high string
+	low, bits := "0", integerBits[now.Type]
 	power := func(bits int) *big.Int { return new(big.Int).Lsh(big.NewInt(1), uint(bits)) }
 	below := func(n *big.Int) string { return n.Sub(n, big.NewInt(1)).String() }
 	switch {
