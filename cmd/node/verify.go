@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/braidcdc/braid/internal/config"
@@ -15,6 +16,7 @@ import (
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/internal/sink/replica"
 	"github.com/braidcdc/braid/internal/verify"
+	"github.com/braidcdc/braid/internal/wait"
 	"github.com/braidcdc/braid/messages"
 	"github.com/braidcdc/braid/recovery"
 )
@@ -155,7 +157,10 @@ func (v *verification) verifyTable(ctx context.Context, verifier *verify.Verifie
 	if result.Repair == nil || !v.Repair {
 		return result.Repair == nil, nil
 	}
-	if err := requestCopies(ctx, v.store, source, []*messages.Copy{result.Repair}); err != nil {
+	stop := v.keepCheckpointing(ctx)
+	err = requestCopies(ctx, v.store, source, []*messages.Copy{result.Repair})
+	stop()
+	if err != nil {
 		return false, err
 	}
 	if result, err = v.compare(ctx, verifier, source, table); err != nil || result == nil {
@@ -198,6 +203,7 @@ func (v *verification) awaitCopies(ctx context.Context, source string) error {
 	if err := v.barrier(ctx); err != nil || !v.running {
 		return err
 	}
+	defer v.keepCheckpointing(ctx)()
 	told := false
 	return watchCheckpoints(ctx, v.store, func(cp *messages.Checkpoint) (bool, error) {
 		copies := len(ledger.Source(cp, source).GetCopies())
@@ -236,6 +242,22 @@ func (v *verification) barrier(ctx context.Context) error {
 	defer cancel()
 	_, err := awaitCheckpoint(ctx, v.settings, v.store, "")
 	return err
+}
+
+// keepCheckpointing lets a wait for copies end even in marker mode, where no
+// checkpoint need come by itself.
+func (v *verification) keepCheckpointing(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var done sync.WaitGroup
+	done.Go(func() {
+		for wait.Sleep(ctx, time.Second) {
+			_ = v.barrier(ctx) // The wait itself notices a pipeline that has stopped.
+		}
+	})
+	return func() {
+		cancel()
+		done.Wait()
+	}
 }
 
 func (v *verification) progress(rows int) {

@@ -156,6 +156,22 @@ func TestVerifyKnowsTheMasks(t *testing.T) {
 	})
 }
 
+func TestVerifyRepairsInMarkerModeAndWithALongKey(t *testing.T) {
+	source := testserver.Start(t, testserver.MariaDB)
+	for _, kind := range []testserver.Kind{testserver.MariaDB, testserver.Postgres} {
+		database := source.Database(t)
+		r, session := newReplica(t, source, kind, database), source.Session(t, database)
+		r.flags = append(r.flags, "--checkpoint", "marker", "--checkpoint-interval", "0")
+		session.Exec(t, "CREATE TABLE u (url TEXT NOT NULL UNIQUE, n INT); INSERT INTO u VALUES (REPEAT('a', 9000), 1), (REPEAT('a', 9001), 2)")
+		r.follow()
+		session.Exec(t, "UPDATE u SET n = 3 WHERE n = 2")
+		r.start("verify").Expect(0)
+		r.exec("UPDATE @u SET url = 'b' WHERE n = 1")
+		expectOutput(t, r.start("verify", "--repair").Expect(0), "repaired")
+		r.expectEqual()
+	}
+}
+
 func TestVerifyUnderLoad(t *testing.T) {
 	onEachSink(t, func(t *testing.T, r *replica, session *testserver.Session) {
 		openReplicaBank(t, session)

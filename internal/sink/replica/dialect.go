@@ -29,13 +29,13 @@ type Dialect interface {
 	DDLCommits() bool
 }
 
-// Trouble is what keeps a value from being written as it is.
+// Trouble is what keeps a value from being written as it is, or zero.
 type Trouble uint8
 
 // The troubles.
 const (
 	// ZeroDate is a date that is not in the calendar, written as NULL.
-	ZeroDate Trouble = 1 << iota
+	ZeroDate Trouble = iota + 1
 	// NUL is text whose NUL characters were written as U+FFFD.
 	NUL
 	// Lenient is a value that the database takes only if it is told to.
