@@ -82,42 +82,68 @@ func awaitCheckpoint(ctx context.Context, s *config.Settings, store *recovery.St
 		return awaitMarker(ctx, store, name, last)
 	}
 
-	request, err := postHeads(ctx, s, store)
+	heads, err := readHeads(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	// The pipeline removes a request that it has met, so this is for one given up.
-	defer func() { _ = store.Withdraw(context.WithoutCancel(ctx), request) }()
-	if last.GetMarkerMode() {
-		if err := marker.WriteOnce(ctx, s, "", last.GetId()+1); err != nil {
-			return nil, err
-		}
+	if !last.GetMarkerMode() {
+		return awaitAnswer(ctx, store, heads)
 	}
-	var answer *messages.Outcome
-	err = watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) {
-		answer = ledger.Answer(cp, request)
-		return answer != nil, nil
-	})
-	return answer, err
+	if err := marker.WriteOnce(ctx, s, "", last.GetId()+1); err != nil {
+		return nil, err
+	}
+	return awaitHeads(ctx, store, heads)
 }
 
-// postHeads asks for a checkpoint at or past where the sources are now.
-func postHeads(ctx context.Context, s *config.Settings, store *recovery.Store) (id string, err error) {
+// readHeads is where the sources are now.
+func readHeads(ctx context.Context, s *config.Settings) (_ map[string]*messages.Position, err error) {
 	heads := map[string]*messages.Position{}
 	for _, source := range s.Sources {
 		if source.URL.Scheme == dsn.File {
 			continue
 		}
 		if heads[source.Name], err = binlog.Head(ctx, source.URL); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
+	return heads, nil
+}
+
+// awaitAnswer asks for a checkpoint at or past the heads.
+func awaitAnswer(ctx context.Context, store *recovery.Store, heads map[string]*messages.Position) (answer *messages.Outcome, _ error) {
 	request := &messages.Request{
 		TimeMs: time.Now().UnixMilli(),
 		Kind:   &messages.Request_Checkpoint{Checkpoint: &messages.CheckpointRequest{Heads: heads}},
 	}
-	err = store.Post(ctx, request)
-	return request.GetId(), err
+	if err := store.Post(ctx, request); err != nil {
+		return nil, err
+	}
+	// The pipeline removes a request that it has met, so this is for one given up.
+	defer func() { _ = store.Withdraw(context.WithoutCancel(ctx), request.GetId()) }()
+	err := watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) {
+		answer = ledger.Answer(cp, request.GetId())
+		return answer != nil, nil
+	})
+	return answer, err
+}
+
+// awaitHeads waits for a checkpoint at or past the heads, with no request: the
+// pipeline might read that only after the marker, and then cut no other checkpoint.
+func awaitHeads(ctx context.Context, store *recovery.Store, heads map[string]*messages.Position) (outcome *messages.Outcome, _ error) {
+	err := watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) {
+		positions := map[string]*messages.Position{}
+		for _, source := range cp.GetSources() {
+			positions[source.GetName()] = source.GetPosition()
+		}
+		for source, head := range heads {
+			if !binlog.Covers(positions[source], head) {
+				return false, nil
+			}
+		}
+		outcome = &messages.Outcome{Checkpoint: cp.GetId(), Positions: positions}
+		return true, nil
+	})
+	return outcome, err
 }
 
 // awaitMarker waits for the outcome of a marker that was written after checkpoint last.
