@@ -16,6 +16,9 @@ type chunk struct {
 	endsRange bool
 	// sized is set once the range is thought to hold about one chunk's rows.
 	sized bool
+	// cutFromEnd alternates while the cuts miss. Where ASC and DESC are mixed,
+	// cuts from one side only can take off a single row each time.
+	cutFromEnd bool
 	// maxRows is set after a read that gave nothing, to ask for less.
 	maxRows int
 	// waitsForTurn is set if its first row is too large to be read ahead.
@@ -75,7 +78,7 @@ func (k *chunk) retry(o *outcome, asked int) {
 		k.maxRows = max(1, asked/2)
 		k.blocked.fail(2*time.Millisecond, 100*time.Millisecond)
 	case o.found > asked:
-		k.opened = 0 // Only the cut was out of place.
+		k.opened, k.cutFromEnd = 0, !k.cutFromEnd // Only the cut was out of place.
 	default:
 		k.opened, k.maxRows, k.waitsForTurn = 0, max(1, min(asked/2, o.found)), o.found == 0
 	}

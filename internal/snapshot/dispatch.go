@@ -79,10 +79,10 @@ func (c *Copier) size(j *job, k *chunk) bool {
 }
 
 func (c *Copier) startCut(j *job, k *chunk, rows int) {
-	table, index, keys := j.table, j.index, k.keys
+	table, index, keys, fromEnd := j.table, j.index, k.keys, k.cutFromEnd
 	var key *messages.Key
 	work := func(_ context.Context, s *session) (err error) {
-		key, err = s.findCut(table, index, keys, rows)
+		key, err = s.findCut(table, index, keys, rows, fromEnd)
 		return err
 	}
 	c.start(j, k, c.stream.State().Position, work, func() { j.cut(k, key) })

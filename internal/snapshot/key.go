@@ -90,12 +90,12 @@ func KeySelect(t *schema.Table) string {
 }
 
 // KeyOrder is the ORDER BY list in whose order a KeyRange runs.
-func KeyOrder(t *schema.Table) string { return columnList(t, t.Key) }
+func KeyOrder(t *schema.Table) string { return orderBy(t, t.Key, "") }
 
-func columnList(t *schema.Table, columns []int) string {
+func orderBy(t *schema.Table, columns []int, direction string) string {
 	list := make([]string, len(columns))
 	for i, index := range columns {
-		list[i] = dsn.Quote(t.Columns[index].Name)
+		list[i] = dsn.Quote(t.Columns[index].Name) + direction
 	}
 	return strings.Join(list, ", ")
 }
@@ -227,10 +227,16 @@ func compare(c *schema.Column, op, value string) string {
 			list = append(list, strconv.FormatUint(n, 10))
 		}
 	}
-	if len(list) == 0 {
-		// With FALSE here, a = 3 AND b > 7 could be all that is left, and the
-		// server would then walk all of a = 3.
-		list = append(list, strconv.FormatUint(last+1, 10))
+	switch {
+	case len(list) == 0 && c.Type == schema.Enum:
+		// FALSE could leave just a = 3 AND b > 7, for which servers sort all of
+		// a = 3. This is as false, and its range of the index is as good as empty.
+		return name + " IN (0,0) AND (" + name + " | 0) " + op + " " + value
+	case len(list) == 0:
+		return "FALSE"
+	case len(list) == 1:
+		// MySQL 8 takes a list of two for a range, and so needs no sort.
+		list = append(list, list[0])
 	}
 	return name + " IN (" + strings.Join(list, ",") + ")"
 }

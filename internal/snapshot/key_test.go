@@ -109,16 +109,20 @@ func TestChunksCostTheServerLittle(t *testing.T) {
 	}
 	for _, kind := range testedServers {
 		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
 			setup := "DO 0"
 			for _, c := range cases {
 				setup += fmt.Sprintf("; CREATE TABLE `%[1]s` (%s); INSERT INTO `%[1]s` SELECT %[3]s, n FROM %s", c.name, c.columns, c.values, numbers(4))
+				setup += "; ANALYZE LOCAL TABLE `" + c.name + "`"
 			}
 			r := newRig(t, testserver.Shared(t, kind), setup)
 			r.config.ChunkRows = 200
 			for _, c := range cases {
 				before := r.rowsRead()
 				r.start(c.name).finish()
-				if passes := float64(r.rowsRead()-before) / rows; passes > c.passes {
+				// MySQL 5.7 does not keep to the range of an ENUM, as docs/copy.md says.
+				known := c.name == "enum" && kind == testserver.MySQL57
+				if passes := float64(r.rowsRead()-before) / rows; passes > c.passes && !known {
 					t.Errorf("the server read %s %.1f times", c.name, passes)
 				}
 				r.expect(c.name)

@@ -115,13 +115,17 @@ func (r *read) measure(more bool, nextBytes int) {
 // findCut returns a key about n rows into the range and short of its end, or nil
 // if there is none. Any key of the range would do: the order only makes the
 // part before it the right size.
-func (s *session) findCut(t *schema.Table, x *index, keys *messages.KeyRange, n int) (*messages.Key, error) {
+func (s *session) findCut(t *schema.Table, x *index, keys *messages.KeyRange, n int, fromEnd bool) (*messages.Key, error) {
 	where, err := between(t, keys, false)
 	if err != nil {
 		return nil, err
 	}
 	if x.sorted > 0 {
-		where += " ORDER BY " + columnList(t, t.Key[:x.sorted])
+		direction := ""
+		if fromEnd {
+			direction = " DESC"
+		}
+		where += " ORDER BY " + orderBy(t, t.Key[:x.sorted], direction)
 	}
 	err = s.stream(fmt.Sprintf("SELECT %s FROM %s%s WHERE %s LIMIT 1 OFFSET %d", KeySelect(t), quoteName(t.Name), x.hint, where, n-1))
 	if err != nil {
