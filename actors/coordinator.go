@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/flow"
 	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/status"
@@ -69,7 +70,11 @@ func (c *coordinator) propose(ctx context.Context, m *messages.Prepared) error {
 		}
 		schemas[source] = name
 	}
-	if err := c.state.Propose(ctx, c.ledger.Next(m.GetCheckpoint(), schemas, c.retention.holds)); err != nil {
+	next, err := c.ledger.Next(m.GetCheckpoint(), schemas, c.retention.holds)
+	if err != nil {
+		return err
+	}
+	if err := c.state.Propose(ctx, next); err != nil {
 		return err
 	}
 	c.step("proposed")
@@ -90,7 +95,7 @@ func (c *coordinator) confirm(ctx context.Context) error {
 		return err
 	}
 	if final {
-		return errDone
+		return c.finish()
 	}
 	ended := &messages.Ended{Epoch: c.epoch, Outcome: outcome}
 	c.emitter.send(ended)
@@ -98,9 +103,19 @@ func (c *coordinator) confirm(ctx context.Context) error {
 	return nil
 }
 
+// finish ends the run after its last checkpoint.
+func (c *coordinator) finish() error {
+	marker := c.Settings.Until.Marker
+	if marker != "" && c.pace.reading == 0 && !ledger.Marked(c.state.Confirmed, marker) {
+		return fault.Fatal("the binlog files end before the marker %q: add the files that follow, or check its name", marker)
+	}
+	return errDone
+}
+
 // completed shows a confirmed checkpoint in the status and the log.
 func (c *coordinator) completed(cp *messages.Checkpoint, outcome *messages.Outcome) {
 	took := time.Duration(outcome.GetAlignMs()) * time.Millisecond
+	c.checkpoints++
 	c.retention.checkpointed(cp)
 	c.Board.Update(func(r *status.Report) {
 		r.SetCheckpoint(cp)

@@ -66,7 +66,7 @@ func (e *epoch) open() (err error) {
 		return err
 	}
 	e.Board.Update(func(r *status.Report) { r.Leader, r.Epoch = r.Node, e.state.Number })
-	if _, err := ledger.New(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity); err != nil {
+	if err := ledger.Check(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity); err != nil {
 		return err
 	}
 	opened, holdsPending, err := e.Sink.Open(e.ctx, sink.Session{
@@ -88,10 +88,6 @@ func (e *epoch) open() (err error) {
 
 // run starts the actors, and returns when all have stopped.
 func (e *epoch) run(actorsRun func() bool) error {
-	book, err := ledger.New(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity)
-	if err != nil {
-		return err
-	}
 	starts, err := e.opener.resolve(e)
 	if err != nil {
 		return err
@@ -101,7 +97,7 @@ func (e *epoch) run(actorsRun func() bool) error {
 	}
 
 	rt, w := e.runtime(), &wiring{epoch: e.state.Number}
-	collector, conductor := &emitter{}, e.newCoordinator(w, book)
+	collector, conductor := &emitter{}, e.newCoordinator(w)
 	w.emitter = rt.add("emitter", collector, flow.MaxMessages(len(starts), e.Settings.Partitions)+controlMailbox)
 	w.coordinator = rt.add("coordinator", conductor, controlMailbox)
 	w.partitions = rt.partitions(w.emitter)
@@ -151,8 +147,11 @@ func (e *epoch) feedConfig(index int, s start, partitions int) feed.Config {
 	}
 }
 
-func (e *epoch) newCoordinator(w *wiring, book *ledger.Ledger) *coordinator {
-	c := &coordinator{wiring: w, leader: e.leader, state: e.state, ledger: book, pace: newPace(e.Settings, time.Now())}
+func (e *epoch) newCoordinator(w *wiring) *coordinator {
+	c := &coordinator{
+		wiring: w, leader: e.leader, state: e.state, pace: newPace(e.Settings, e.state.Confirmed, time.Now()),
+		ledger: ledger.New(e.state.Confirmed, e.Settings, e.Sink.Traits().Identity),
+	}
 	if e.Settings.MarkerMode {
 		markers := marker.NewWriter(e.Settings, e.Log)
 		c.postMarker = markers.Post

@@ -56,6 +56,8 @@ type leader struct {
 	opener    sourceOpener
 	// first says that no epoch has ended yet.
 	first bool
+	// checkpoints counts those of the current epoch.
+	checkpoints int
 }
 
 // Lead runs the pipeline, epoch after epoch, until it is done, meets an error that
@@ -93,10 +95,15 @@ func (l *leader) runEpochs() error {
 	backoff, panics, troubleSince := firstBackoff, 0, time.Now()
 	for {
 		began := time.Now()
+		l.checkpoints = 0
 		err := l.runEpoch()
 		l.first = false
 		if time.Since(began) > steadyAfter {
-			backoff, panics, troubleSince = firstBackoff, 0, time.Now()
+			backoff = firstBackoff
+		}
+		// Even an epoch that gets nowhere makes its first checkpoint.
+		if time.Since(began) > steadyAfter && l.checkpoints > 1 {
+			panics, troubleSince = 0, time.Now()
 		}
 		if _, ok := errors.AsType[*panicError](err); ok {
 			panics++

@@ -5,6 +5,7 @@ import (
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/marker"
 	"github.com/braidcdc/braid/messages"
 )
@@ -17,6 +18,8 @@ const (
 	// markerPatience is how long an own marker may take to come back before the
 	// next is written. Until then a pipeline that lags adds none to its backlog.
 	markerPatience = time.Minute
+	// lastPatience is the same for the marker that ends the run, which a gap can swallow.
+	lastPatience = 5 * time.Second
 )
 
 // pace decides when the coordinator triggers the sources, and when it writes a
@@ -37,15 +40,17 @@ type pace struct {
 	// copying and reading count the sources that have a copy left, and that have
 	// yet to catch up.
 	copying, reading int
+	// ending says that the run ends at the first marker after the copies.
+	ending bool
 	// awaited is the own marker that has yet to come back, and ends the run if last.
 	awaited  string
 	last     bool
 	postedAt time.Time
 }
 
-func newPace(s *config.Settings, now time.Time) *pace {
+func newPace(s *config.Settings, last *messages.Checkpoint, now time.Time) *pace {
 	return &pace{
-		settings: s, round: feed.FirstRound, open: true,
+		settings: s, round: feed.FirstRound, open: true, ending: s.Until.CaughtUp || ledger.Marked(last, s.Until.Marker),
 		copying: len(s.Sources), reading: len(s.Sources), nextInterval: now.Add(s.CheckpointInterval),
 	}
 }
@@ -119,9 +124,9 @@ func (p *pace) marker(now time.Time, id uint64) (name string, last bool) {
 	if !p.settings.MarkerMode || !p.begun {
 		return "", false
 	}
-	last = p.settings.Until.CaughtUp && p.copying == 0
-	free := p.awaited == "" || !p.last && now.Sub(p.postedAt) > markerPatience
-	if last && !p.last || free && p.intervalDue(now) {
+	waited := now.Sub(p.postedAt)
+	last = p.ending && p.copying == 0 && (!p.last || waited > lastPatience || p.awaited == "" && waited > pollInterval)
+	if last || !p.last && (p.awaited == "" || waited > markerPatience) && p.intervalDue(now) {
 		return marker.OwnName(id), last
 	}
 	return "", false
@@ -133,8 +138,9 @@ func (p *pace) markerPosted(now time.Time, name string, last bool) {
 
 func (p *pace) markerEnded(outcome *messages.Outcome) {
 	if outcome.GetMarker() == p.awaited {
-		p.awaited, p.last = "", false
+		p.awaited = ""
 	}
+	p.ending = p.ending || outcome.GetMarker() != "" && outcome.GetMarker() == p.settings.Until.Marker
 }
 
 // next is how long the coordinator may sleep.

@@ -12,7 +12,7 @@ import (
 func second(n int) time.Time { return time.Unix(int64(n), 0) }
 
 func TestOneRoundIsOpenAtATimeButForAStop(t *testing.T) {
-	p := newPace(&config.Settings{CheckpointInterval: time.Second}, second(0))
+	p := newPace(&config.Settings{CheckpointInterval: time.Second}, nil, second(0))
 	if p.trigger(second(5)) != nil {
 		t.Error("triggered before the first barriers were cut")
 	}
@@ -29,7 +29,7 @@ func TestOneRoundIsOpenAtATimeButForAStop(t *testing.T) {
 }
 
 func TestAnAbortedLastMarkerIsWrittenAgain(t *testing.T) {
-	p := newPace(&config.Settings{MarkerMode: true, Until: config.Until{CaughtUp: true}, Sources: make([]config.Source, 1)}, second(0))
+	p := newPace(&config.Settings{MarkerMode: true, Until: config.Until{CaughtUp: true}, Sources: make([]config.Source, 1)}, nil, second(0))
 	p.cut(feed.FirstRound)
 	if name, _ := p.marker(second(1), 2); name != "" {
 		t.Error("a marker was due during the copy")
@@ -37,11 +37,23 @@ func TestAnAbortedLastMarkerIsWrittenAgain(t *testing.T) {
 	p.reached(messages.Reached_MILESTONE_COPIED)
 	first, last := p.marker(second(1), 2)
 	p.markerPosted(second(1), first, last)
-	if name, _ := p.marker(second(999), 2); !last || name != "" {
+	if name, _ := p.marker(second(2), 2); !last || name != "" {
 		t.Errorf("last is %t, and %q followed", last, name)
 	}
 	p.markerEnded(&messages.Outcome{Marker: first, Aborted: true})
-	if again, last := p.marker(second(999), 2); again == "" || again == first || !last {
+	if again, last := p.marker(second(2), 2); again == "" || again == first || !last {
 		t.Errorf("after %q was aborted came %q", first, again)
+	}
+}
+
+func TestAMarkerThatCameDuringTheCopyIsFollowedByALastOne(t *testing.T) {
+	p := newPace(&config.Settings{MarkerMode: true, Until: config.Until{Marker: "x"}, Sources: make([]config.Source, 1)}, nil, second(0))
+	p.cut(feed.FirstRound)
+	p.markerEnded(&messages.Outcome{Marker: "x"})
+	p.reached(messages.Reached_MILESTONE_COPIED)
+	name, last := p.marker(second(1), 3)
+	p.markerPosted(second(1), name, last)
+	if again, stillLast := p.marker(second(1).Add(2*lastPatience), 3); !last || again == "" || !stillLast {
+		t.Errorf("got %q, and when that was lost %q", name, again)
 	}
 }

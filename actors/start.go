@@ -52,48 +52,14 @@ func (binlogs) resolve(e *epoch) ([]start, error) {
 		return nil, err
 	}
 	var starts []start
-	var catalogs []*schema.Catalog
-	var tables []string
 	for _, source := range e.Settings.Sources {
 		s, err := e.resolveSource(source, masks)
 		if err != nil {
 			return nil, fmt.Errorf("source %s: %w", source.Name, err)
 		}
-		starts, tables = append(starts, s), append(tables, source.Tables...)
-		// Files tell their tables only as they are read.
-		if source.URL.Scheme != dsn.File {
-			catalogs = append(catalogs, s.state.Catalog)
-		}
+		starts = append(starts, s)
 	}
-	if err := e.checkTargets(starts); err != nil {
-		return nil, err
-	}
-	if len(catalogs) < len(starts) {
-		return starts, nil
-	}
-	captured, err := schema.NewFilter(tables, e.Settings.Sources[0].Exclude)
-	if err != nil {
-		return nil, err
-	}
-	return starts, masks.CheckCaptured(captured, catalogs...)
-}
-
-// checkTargets refuses, before a new pipeline writes anything, the tables that its
-// sink would refuse at their first row.
-func (e *epoch) checkTargets(starts []start) error {
-	check := e.Sink.Traits().CheckTables
-	if check == nil || e.state.Confirmed != nil {
-		return nil
-	}
-	tables := map[string][]*schema.Table{}
-	for _, s := range starts {
-		for _, name := range feed.Captured(s.state.Catalog, s.reading.Filter) {
-			if table, presence := s.state.Catalog.Table(name); presence == schema.Known {
-				tables[s.source.Name] = append(tables[s.source.Name], table)
-			}
-		}
-	}
-	return check(tables)
+	return starts, e.checkMasks(masks, starts)
 }
 
 func (e *epoch) resolveSource(source config.Source, masks *schema.Masks) (s start, err error) {
@@ -123,7 +89,11 @@ func (e *epoch) resolveSource(source config.Source, masks *schema.Masks) (s star
 
 // resume starts a source at its checkpoint, which needs no connection.
 func (e *epoch) resume(s *start) error {
-	stored := s.stored
+	stored, err := ledger.Unsealed(s.stored, e.Settings.HashKey)
+	if err != nil {
+		return err
+	}
+	s.stored = stored
 	data, err := e.Store.Schemas(e.ctx, stored.GetSchemas())
 	if err != nil {
 		return err

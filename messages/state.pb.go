@@ -161,7 +161,9 @@ type Checkpoint struct {
 	// The kind and place of the sink, with no secret.
 	Sink string `protobuf:"bytes,13,opt,name=sink,proto3" json:"sink,omitempty"`
 	// Whether the pipeline ran with --checkpoint marker.
-	MarkerMode    bool `protobuf:"varint,14,opt,name=marker_mode,json=markerMode,proto3" json:"marker_mode,omitempty"`
+	MarkerMode bool `protobuf:"varint,14,opt,name=marker_mode,json=markerMode,proto3" json:"marker_mode,omitempty"`
+	// The globs of --drop-columns, an empty one, and those of --hash-columns.
+	Masks         []string `protobuf:"bytes,15,rep,name=masks,proto3" json:"masks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +294,13 @@ func (x *Checkpoint) GetMarkerMode() bool {
 		return x.MarkerMode
 	}
 	return false
+}
+
+func (x *Checkpoint) GetMasks() []string {
+	if x != nil {
+		return x.Masks
+	}
+	return nil
 }
 
 // Position is a place between two transactions in a binlog.
@@ -603,8 +612,10 @@ type OpenTransaction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its GTID, or else its file and position.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Counts its row changes and statements.
-	Delivered     uint64 `protobuf:"varint,2,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// The number of its next event.
+	NextRow uint64 `protobuf:"varint,2,opt,name=next_row,json=nextRow,proto3" json:"next_row,omitempty"`
+	// Counts its row changes by db.table, and its statements by "ddl db.table".
+	Delivered     map[string]uint64 `protobuf:"bytes,3,rep,name=delivered,proto3" json:"delivered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -646,11 +657,18 @@ func (x *OpenTransaction) GetId() string {
 	return ""
 }
 
-func (x *OpenTransaction) GetDelivered() uint64 {
+func (x *OpenTransaction) GetNextRow() uint64 {
+	if x != nil {
+		return x.NextRow
+	}
+	return 0
+}
+
+func (x *OpenTransaction) GetDelivered() map[string]uint64 {
 	if x != nil {
 		return x.Delivered
 	}
-	return 0
+	return nil
 }
 
 // Copy is the progress of one reading of one table.
@@ -858,8 +876,10 @@ func (x *KeyRange) GetFromLow() bool {
 
 // Key holds one value for each column of a table's key.
 type Key struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Parts         [][]byte               `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Parts [][]byte               `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	// In place of parts: this message, encrypted under the hash key.
+	Sealed        []byte `protobuf:"bytes,2,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -897,6 +917,13 @@ func (*Key) Descriptor() ([]byte, []int) {
 func (x *Key) GetParts() [][]byte {
 	if x != nil {
 		return x.Parts
+	}
+	return nil
+}
+
+func (x *Key) GetSealed() []byte {
+	if x != nil {
+		return x.Sealed
 	}
 	return nil
 }
@@ -1299,7 +1326,7 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x05State\x122\n" +
 	"\tconfirmed\x18\x01 \x01(\v2\x14.braid.v1.CheckpointR\tconfirmed\x12.\n" +
 	"\apending\x18\x02 \x01(\v2\x14.braid.v1.CheckpointR\apending\x12\x17\n" +
-	"\alast_id\x18\x03 \x01(\x04R\x06lastId\"\xd7\x03\n" +
+	"\alast_id\x18\x03 \x01(\x04R\x06lastId\"\xed\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
@@ -1318,7 +1345,8 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x0ehash_key_check\x18\f \x01(\fR\fhashKeyCheck\x12\x12\n" +
 	"\x04sink\x18\r \x01(\tR\x04sink\x12\x1f\n" +
 	"\vmarker_mode\x18\x0e \x01(\bR\n" +
-	"markerMode\"\xb5\x01\n" +
+	"markerMode\x12\x14\n" +
+	"\x05masks\x18\x0f \x03(\tR\x05masks\"\xb5\x01\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x10\n" +
 	"\x03pos\x18\x02 \x01(\x04R\x03pos\x12\x19\n" +
@@ -1347,10 +1375,14 @@ const file_messages_state_proto_rawDesc = "" +
 	"\x0fschemas_read_at\x18\x0e \x01(\v2\x12.braid.v1.PositionR\rschemasReadAtJ\x04\b\x05\x10\x06\"Y\n" +
 	"\rSchemaVersion\x12.\n" +
 	"\bposition\x18\x01 \x01(\v2\x12.braid.v1.PositionR\bposition\x12\x18\n" +
-	"\aschemas\x18\x02 \x01(\tR\aschemas\"?\n" +
+	"\aschemas\x18\x02 \x01(\tR\aschemas\"\xc2\x01\n" +
 	"\x0fOpenTransaction\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
-	"\tdelivered\x18\x02 \x01(\x04R\tdelivered\"\xc5\x02\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\bnext_row\x18\x02 \x01(\x04R\anextRow\x12F\n" +
+	"\tdelivered\x18\x03 \x03(\v2(.braid.v1.OpenTransaction.DeliveredEntryR\tdelivered\x1a<\n" +
+	"\x0eDeliveredEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc5\x02\n" +
 	"\x04Copy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x0e\n" +
 	"\x02db\x18\x02 \x01(\tR\x02db\x12\x14\n" +
@@ -1368,9 +1400,10 @@ const file_messages_state_proto_rawDesc = "" +
 	"\bKeyRange\x12\x1f\n" +
 	"\x03low\x18\x01 \x01(\v2\r.braid.v1.KeyR\x03low\x12!\n" +
 	"\x04high\x18\x02 \x01(\v2\r.braid.v1.KeyR\x04high\x12\x19\n" +
-	"\bfrom_low\x18\x03 \x01(\bR\afromLow\"\x1b\n" +
+	"\bfrom_low\x18\x03 \x01(\bR\afromLow\"3\n" +
 	"\x03Key\x12\x14\n" +
-	"\x05parts\x18\x01 \x03(\fR\x05parts\"\xa6\x01\n" +
+	"\x05parts\x18\x01 \x03(\fR\x05parts\x12\x16\n" +
+	"\x06sealed\x18\x02 \x01(\fR\x06sealed\"\xa6\x01\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12=\n" +
@@ -1427,7 +1460,7 @@ func file_messages_state_proto_rawDescGZIP() []byte {
 }
 
 var file_messages_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_messages_state_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_messages_state_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_messages_state_proto_goTypes = []any{
 	(Incident_Kind)(0),        // 0: braid.v1.Incident.Kind
 	(*State)(nil),             // 1: braid.v1.State
@@ -1444,8 +1477,9 @@ var file_messages_state_proto_goTypes = []any{
 	(*CopyRequest)(nil),       // 12: braid.v1.CopyRequest
 	(*Outcome)(nil),           // 13: braid.v1.Outcome
 	(*Incident)(nil),          // 14: braid.v1.Incident
-	nil,                       // 15: braid.v1.CheckpointRequest.HeadsEntry
-	nil,                       // 16: braid.v1.Outcome.PositionsEntry
+	nil,                       // 15: braid.v1.OpenTransaction.DeliveredEntry
+	nil,                       // 16: braid.v1.CheckpointRequest.HeadsEntry
+	nil,                       // 17: braid.v1.Outcome.PositionsEntry
 }
 var file_messages_state_proto_depIdxs = []int32{
 	2,  // 0: braid.v1.State.confirmed:type_name -> braid.v1.Checkpoint
@@ -1460,22 +1494,23 @@ var file_messages_state_proto_depIdxs = []int32{
 	6,  // 9: braid.v1.SourceState.open:type_name -> braid.v1.OpenTransaction
 	3,  // 10: braid.v1.SourceState.schemas_read_at:type_name -> braid.v1.Position
 	3,  // 11: braid.v1.SchemaVersion.position:type_name -> braid.v1.Position
-	8,  // 12: braid.v1.Copy.ranges:type_name -> braid.v1.KeyRange
-	9,  // 13: braid.v1.KeyRange.low:type_name -> braid.v1.Key
-	9,  // 14: braid.v1.KeyRange.high:type_name -> braid.v1.Key
-	11, // 15: braid.v1.Request.checkpoint:type_name -> braid.v1.CheckpointRequest
-	12, // 16: braid.v1.Request.copy:type_name -> braid.v1.CopyRequest
-	15, // 17: braid.v1.CheckpointRequest.heads:type_name -> braid.v1.CheckpointRequest.HeadsEntry
-	7,  // 18: braid.v1.CopyRequest.copies:type_name -> braid.v1.Copy
-	16, // 19: braid.v1.Outcome.positions:type_name -> braid.v1.Outcome.PositionsEntry
-	0,  // 20: braid.v1.Incident.kind:type_name -> braid.v1.Incident.Kind
-	3,  // 21: braid.v1.CheckpointRequest.HeadsEntry.value:type_name -> braid.v1.Position
-	3,  // 22: braid.v1.Outcome.PositionsEntry.value:type_name -> braid.v1.Position
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	15, // 12: braid.v1.OpenTransaction.delivered:type_name -> braid.v1.OpenTransaction.DeliveredEntry
+	8,  // 13: braid.v1.Copy.ranges:type_name -> braid.v1.KeyRange
+	9,  // 14: braid.v1.KeyRange.low:type_name -> braid.v1.Key
+	9,  // 15: braid.v1.KeyRange.high:type_name -> braid.v1.Key
+	11, // 16: braid.v1.Request.checkpoint:type_name -> braid.v1.CheckpointRequest
+	12, // 17: braid.v1.Request.copy:type_name -> braid.v1.CopyRequest
+	16, // 18: braid.v1.CheckpointRequest.heads:type_name -> braid.v1.CheckpointRequest.HeadsEntry
+	7,  // 19: braid.v1.CopyRequest.copies:type_name -> braid.v1.Copy
+	17, // 20: braid.v1.Outcome.positions:type_name -> braid.v1.Outcome.PositionsEntry
+	0,  // 21: braid.v1.Incident.kind:type_name -> braid.v1.Incident.Kind
+	3,  // 22: braid.v1.CheckpointRequest.HeadsEntry.value:type_name -> braid.v1.Position
+	3,  // 23: braid.v1.Outcome.PositionsEntry.value:type_name -> braid.v1.Position
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_messages_state_proto_init() }
@@ -1493,7 +1528,7 @@ func file_messages_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_state_proto_rawDesc), len(file_messages_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,10 +14,12 @@ import (
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/marker"
-	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/messages"
 	"github.com/braidcdc/braid/recovery"
 )
+
+// remarkInterval is how long a marker gets to bring about its checkpoint.
+const remarkInterval = 3 * time.Second
 
 type checkpointCommand struct {
 	Name    string        `arg:"" optional:"" help:"Write a marker of this name to every source, and cut the checkpoint there."`
@@ -43,7 +44,7 @@ func (c checkpointCommand) Run(ctx context.Context, s *config.Settings) error {
 		return fault.Usage("--timeout must be above zero, as in --timeout 5m")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout,
-		fault.Fatal("no such checkpoint within %s: see `braid status` for the lag, or raise --timeout", c.Timeout))
+		fault.Fatal("no such checkpoint within %s: see `braid status` for the lag and any copy, or raise --timeout", c.Timeout))
 	defer cancel()
 	store, err := openRunning(ctx, s)
 	if err != nil {
@@ -75,29 +76,35 @@ func awaitCheckpoint(ctx context.Context, s *config.Settings, store *recovery.St
 			return nil, fault.Usage("the pipeline has no source named %s: give the --source flags that it runs with", source.Name)
 		}
 	}
-	if name != "" {
-		if err := marker.WriteOnce(ctx, s, name, 0); err != nil {
-			return nil, err
-		}
-		return awaitMarker(ctx, store, name, last)
-	}
-
 	heads, err := readHeads(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	if !last.GetMarkerMode() {
-		return awaitAnswer(ctx, store, heads)
+	cover := awaitAnswer
+	if last.GetMarkerMode() {
+		cover = awaitOwnMarker
 	}
-	if err := marker.WriteOnce(ctx, s, "", last.GetId()+1); err != nil {
+	if name == "" {
+		return cover(ctx, s, store, heads)
+	}
+	if err := marker.WriteOnce(ctx, s, name, 0); err != nil {
 		return nil, err
 	}
-	return awaitHeads(ctx, store, heads)
+	outcome, err := awaitMarker(ctx, store, name, last)
+	if err == nil {
+		last, err = latestCheckpoint(ctx, store)
+	}
+	if err == nil && ledger.Copying(last, heads) {
+		_, err = cover(ctx, s, store, heads)
+	}
+	return outcome, err
 }
 
-// readHeads is where the sources are now.
-func readHeads(ctx context.Context, s *config.Settings) (_ map[string]*messages.Position, err error) {
-	heads := map[string]*messages.Position{}
+// positions holds a position for each source, by name.
+type positions = map[string]*messages.Position
+
+func readHeads(ctx context.Context, s *config.Settings) (heads positions, err error) {
+	heads = positions{}
 	for _, source := range s.Sources {
 		if source.URL.Scheme == dsn.File {
 			continue
@@ -109,8 +116,8 @@ func readHeads(ctx context.Context, s *config.Settings) (_ map[string]*messages.
 	return heads, nil
 }
 
-// awaitAnswer asks for a checkpoint at or past the heads.
-func awaitAnswer(ctx context.Context, store *recovery.Store, heads map[string]*messages.Position) (answer *messages.Outcome, _ error) {
+// awaitAnswer asks a pipeline in timer mode for a checkpoint that covers the heads.
+func awaitAnswer(ctx context.Context, _ *config.Settings, store *recovery.Store, heads positions) (answer *messages.Outcome, _ error) {
 	request := &messages.Request{
 		TimeMs: time.Now().UnixMilli(),
 		Kind:   &messages.Request_Checkpoint{Checkpoint: &messages.CheckpointRequest{Heads: heads}},
@@ -127,20 +134,22 @@ func awaitAnswer(ctx context.Context, store *recovery.Store, heads map[string]*m
 	return answer, err
 }
 
-// awaitHeads waits for a checkpoint at or past the heads, with no request: the
-// pipeline might read that only after the marker, and then cut no other checkpoint.
-func awaitHeads(ctx context.Context, store *recovery.Store, heads map[string]*messages.Position) (outcome *messages.Outcome, _ error) {
+// awaitOwnMarker writes markers until a checkpoint covers the heads. It takes more
+// than one only if that is aborted, or comes during a copy.
+func awaitOwnMarker(ctx context.Context, s *config.Settings, store *recovery.Store, heads positions) (*messages.Outcome, error) {
+	outcome, written := &messages.Outcome{Positions: positions{}}, time.Time{}
 	err := watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) {
-		positions := map[string]*messages.Position{}
-		for _, source := range cp.GetSources() {
-			positions[source.GetName()] = source.GetPosition()
-		}
-		for source, head := range heads {
-			if !binlog.Covers(positions[source], head) {
+		if written.IsZero() || !ledger.Covers(cp, heads) || ledger.Copying(cp, heads) {
+			if time.Since(written) < remarkInterval {
 				return false, nil
 			}
+			written = time.Now()
+			return false, marker.WriteOnce(ctx, s, "", cp.GetId()+1)
 		}
-		outcome = &messages.Outcome{Checkpoint: cp.GetId(), Positions: positions}
+		outcome.Checkpoint = cp.GetId()
+		for _, source := range cp.GetSources() {
+			outcome.Positions[source.GetName()] = source.GetPosition()
+		}
 		return true, nil
 	})
 	return outcome, err
@@ -156,10 +165,8 @@ func awaitMarker(ctx context.Context, store *recovery.Store, name string, last *
 			}
 		}
 		// No checkpoint need follow an aborted one, so only the status may tell of it.
-		var report status.Report
-		published, _ := store.Status(ctx)
-		if json.Unmarshal(published, &report) == nil && report.Checkpoint.Aborted != nil && report.Checkpoint.Aborted.Marker == name {
-			return false, errAborted(name, report.Checkpoint.Aborted.Late)
+		if aborted := published(ctx, store).Checkpoint.Aborted; aborted != nil && aborted.Marker == name {
+			return false, errAborted(name, aborted.Late)
 		}
 		if slices.Contains(cp.GetAbortedMarkers(), name) {
 			return false, errAborted(name, []string{"a source"})

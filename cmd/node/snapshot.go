@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/braidcdc/braid/internal/config"
+	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/feed"
 	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/messages"
 	"github.com/braidcdc/braid/recovery"
 )
@@ -62,7 +64,14 @@ func (c snapshotCommand) Run(ctx context.Context, s *config.Settings, log *slog.
 // match finds the captured tables that the arguments name, by source.
 func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *messages.Checkpoint) (map[string][]*messages.Copy, error) {
 	copies, unmatched := map[string][]*messages.Copy{}, slices.Clone(c.Table)
+	running := published(ctx, store).Sources
 	for _, source := range cp.GetSources() {
+		// A checkpoint also keeps the sources that this run leaves out, and files have no rows to copy.
+		if running != nil && !slices.ContainsFunc(running, func(s status.Source) bool {
+			return s.Name == source.GetName() && strings.HasPrefix(s.Address, dsn.MySQL)
+		}) {
+			continue
+		}
 		_, captured, err := capturedTables(ctx, store, source)
 		if err != nil {
 			return nil, err
@@ -87,7 +96,7 @@ func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *m
 		}
 	}
 	if len(unmatched) > 0 {
-		return nil, fault.Usage("the pipeline captures no table that matches %s: check the name, or add it to --tables and restart",
+		return nil, fault.Usage("the pipeline captures no table on a server that matches %s: check the name, or add it to --tables and restart",
 			strings.Join(unmatched, ", "))
 	}
 	return copies, nil

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/internal/wait"
 	"github.com/braidcdc/braid/messages"
 	"github.com/braidcdc/braid/recovery"
@@ -72,4 +74,12 @@ func latestCheckpoint(ctx context.Context, store *recovery.Store) (latest *messa
 		return true, nil
 	})
 	return latest, err
+}
+
+// published is the leader's last status, which is empty if none can be read.
+func published(ctx context.Context, store *recovery.Store) (report status.Report) {
+	if data, err := store.Status(ctx); err == nil {
+		_ = json.Unmarshal(data, &report)
+	}
+	return report
 }

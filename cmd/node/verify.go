@@ -227,7 +227,7 @@ func (v *verification) captured(ctx context.Context, name string) (*schema.Catal
 			"--pipeline that the pipeline runs with", name)
 	}
 	// With another hash key, every hashed value would differ.
-	if _, err := ledger.New(state.GetConfirmed(), v.settings, v.sink.Traits().Identity); err != nil {
+	if err := ledger.Check(state.GetConfirmed(), v.settings, v.sink.Traits().Identity); err != nil {
 		return nil, nil, err
 	}
 	return capturedTables(ctx, v.store, source)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/messages"
 )
@@ -50,7 +51,7 @@ func (s *source) hostsSink(settings *config.Settings, sinkServer string, last *m
 	case s.server != nil && sinkServer != "":
 		return s.server.identity() == sinkServer, true
 	}
-	stored := storedState(last, s.given.Name)
+	stored := ledger.Source(last, s.given.Name)
 	return slices.Contains(stored.GetExclude(), glob), stored != nil && slices.Equal(stored.GetTables(), s.given.Tables)
 }
 
@@ -70,13 +71,4 @@ func (s *source) excludeSink(settings *config.Settings) {
 	if settings.Target == "{table}" && slices.ContainsFunc(s.given.Tables, inSink) {
 		s.misuse("the sink is the captured database "+settings.Sink.Path+" itself", "give --sink another database or server")
 	}
-}
-
-func storedState(last *messages.Checkpoint, name string) *messages.SourceState {
-	for _, state := range last.GetSources() {
-		if state.GetName() == name {
-			return state
-		}
-	}
-	return nil
 }

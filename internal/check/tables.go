@@ -106,7 +106,7 @@ func (s *source) judgeTables() {
 	s.judgePatterns()
 
 	if unlogged := databasesOf(where(captured, func(n schema.Name) bool { return !s.server.logs(n.DB) })); len(unlogged) > 0 {
-		s.add(Warning, "the server leaves "+listed(unlogged)+" out of its binlog, so no change there is seen",
+		s.add(Failure, "the server leaves "+listed(unlogged)+" out of its binlog, so no change there is seen",
 			"restart it without --binlog-do-db and --binlog-ignore-db, or add those tables to --exclude")
 	}
 	s.needOn(captured, "SELECT", "so it cannot copy them")

@@ -7,6 +7,7 @@ import (
 	"github.com/braidcdc/braid/internal/binlog"
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/messages"
 )
@@ -20,7 +21,7 @@ func (c Config) lookDeeper(ctx context.Context, sources []*source, last *message
 		return
 	}
 	for _, s := range sources {
-		if stored := storedState(last, s.given.Name); stored != nil && s.server != nil {
+		if stored := ledger.Source(last, s.given.Name); stored != nil && s.server != nil {
 			s.judgeCheckpoint(ctx, stored.GetPosition(), c.Settings.OnGap)
 		}
 	}

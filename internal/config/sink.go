@@ -68,6 +68,9 @@ func (b *builder) databaseSink() {
 	if s.Format != "json" || len(s.FormatOptions) > 0 {
 		b.refuse("a database sink keeps rows, not events: remove --format and --format-option")
 	}
+	if len(splitList(b.flags.Emit)) > 0 {
+		b.refuse("a database sink keeps rows, not events: remove --emit")
+	}
 	for i := range s.Sources {
 		if source := &s.Sources[i]; s.SinkTables() != "" && source.URL.Scheme == dsn.MySQL && source.URL.Address() == s.Sink.Address() {
 			source.Exclude = append(source.Exclude, s.SinkTables())

@@ -82,6 +82,9 @@ func (b *builder) positions(sources []string) map[string]string {
 		if _, err := binlog.ParseFrom(position); err != nil {
 			b.refuse("--from: %s", Scrub(err.Error()))
 		}
+		if earlier, given := from[name]; given && earlier != position {
+			b.refuse("--from is given twice for one source: keep one, or name each source as in --from east=now")
+		}
 		from[name] = position
 	}
 	return from

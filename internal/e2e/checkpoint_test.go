@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/braidcdc/braid/internal/e2e/truth"
 	"github.com/braidcdc/braid/internal/marker"
@@ -160,15 +161,13 @@ func TestALateSourceAbortsTheCheckpointAndAllFlowOn(t *testing.T) {
 	s.pay(0, -2)
 	b.AwaitLog("checkpoint aborted")
 	b.Await("the status to name the late source", func() bool {
+		time.Sleep(200 * time.Millisecond) // Each look starts a process.
 		aborted := s.status().Checkpoint.Aborted
 		return aborted != nil && slices.Equal(aborted.Late, []string{"s1"}) && aborted.AlignSeconds >= 0.2
 	})
 	s.pay(1, 3)
 	s.mark("late", 1)
-	// One that is reached in time, however slow the machine.
-	Eventually(t, "a marker that is not aborted", func() bool {
-		return Start(t, s.command("checkpoint", "--timeout", "3s")...).Wait() == 0
-	})
+	Start(t, s.command("checkpoint")...).Expect(0)
 	if states := s.states(); !slices.Equal(states[1], []int{997, 1003}) {
 		t.Errorf("the sink showed %v", states)
 	}

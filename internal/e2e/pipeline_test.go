@@ -163,3 +163,48 @@ func TestHeartbeatsAndCheckpointsGoOnWhileTheTablesAreIdle(t *testing.T) {
 	})
 	b.Stop()
 }
+
+func TestBinlogFilesEndInAVerdictOnMasksAndMarkers(t *testing.T) {
+	run := []string{"run", "--source", "file://../../examples/shop.binlog"}
+	if b := Start(t, append(run, "--drop-columns", "shop.orders.detials")...).Expect(2); b.Stdout() != "" {
+		t.Errorf("a mistyped mask let through %s", b.Stdout())
+	}
+	if b := Start(t, append(run, "--drop-columns", "shop.orders.details")...).Expect(0); strings.Contains(b.Stdout(), "gift") {
+		t.Errorf("a mask let through %s", b.Stdout())
+	}
+	if log := Fail(t, 1, append(run, "--until", "marker:absent")...); !strings.Contains(log, "end before the marker") {
+		t.Error(log)
+	}
+}
+
+func TestAMaskWhoseColumnWasDroppedStopsNoRestart(t *testing.T) {
+	server := testserver.Shared(t, testserver.MySQL84)
+	db, session := itemsOn(t, server)
+	run := []string{"run", "--source", server.URL() + "/" + db, "--state", t.TempDir(), "--until", "caught-up", "--drop-columns", db + ".items.body"}
+	Run(t, run...)
+	session.Exec(t, "ALTER TABLE items DROP body")
+	Run(t, run...)
+	session.Exec(t, "INSERT INTO items VALUES (1, 1)")
+	if got := truth.Ops(Run(t, run...)); got != "c" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestATransactionCutByAGapGoesOnUnderOtherTables(t *testing.T) {
+	server := testserver.Shared(t, testserver.MySQL84)
+	db, session := itemsOn(t, server)
+	out := t.TempDir()
+	run := []string{"run", "--source", server.URL() + "/" + db, "--sink", "file://" + out, "--until", "caught-up"}
+	Run(t, run...)
+	session.Exec(t, `SET binlog_row_image = MINIMAL; BEGIN; INSERT INTO items VALUES (1, 1, ''), (2, 2, ''); INSERT INTO notes VALUES (1);
+		UPDATE items SET n = 3; INSERT INTO notes VALUES (2), (3); COMMIT`)
+	Fail(t, 3, run...)
+	Run(t, append(run, "--exclude", db+".items")...)
+	var got []string
+	for _, e := range Committed(t, out) {
+		got = append(got, fmt.Sprint(e.Source.Row, e.Source.Table, e.After.Int("n")))
+	}
+	if want := "0items1 1items2 2notes1 3notes2 4notes3"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/braidcdc/braid/internal/binlog"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/flow"
 	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/messages"
 )
@@ -24,8 +24,8 @@ type checkpoints struct {
 	// that its last is cut.
 	begun, finished bool
 
-	// until is the marker at which the run ends, once reached and with no copy left.
-	until   string
+	// The run ends once one of these markers is reached, and no copy is left.
+	until   []string
 	reached bool
 	// requests wait for a checkpoint that covers their positions.
 	requests map[string]*messages.CheckpointRequest
@@ -42,12 +42,9 @@ type checkpoint struct {
 }
 
 func newCheckpoints(c Config) checkpoints {
-	until := c.Settings.Until.Marker
 	return checkpoints{
-		until: until,
-		reached: until != "" && slices.ContainsFunc(c.Last.GetOutcomes(), func(o *messages.Outcome) bool {
-			return o.GetMarker() == until && !o.GetAborted()
-		}),
+		until:    []string{c.Settings.Until.Marker},
+		reached:  ledger.Marked(c.Last, c.Settings.Until.Marker),
 		requests: map[string]*messages.CheckpointRequest{},
 		catalogs: make([]*schema.Catalog, len(c.Sources)),
 		gaps:     make([]uint64, len(c.Sources)),
@@ -64,7 +61,7 @@ func (e *Emitter) paused() bool {
 func (e *Emitter) Request(r *messages.Request) { e.requests[r.GetId()] = r.GetCheckpoint() }
 
 // Until ends the run at a marker.
-func (e *Emitter) Until(m *messages.Until) { e.until = m.GetMarker() }
+func (e *Emitter) Until(m *messages.Until) { e.until = append(e.until, m.GetMarker()) }
 
 // Commit has the sink commit the checkpoint that the store now holds as pending.
 func (e *Emitter) Commit(ctx context.Context, m *messages.Commit) error {
@@ -145,7 +142,7 @@ func (e *Emitter) prepare(ctx context.Context, v *flow.Verdict, outcome *message
 			c.then = append(c.then, b.Then)
 		}
 	}
-	answers := e.answer(outcome)
+	answers := e.answer(cp, outcome)
 	cp.Outcomes = append([]*messages.Outcome{outcome}, answers...)
 	prepared.Final = e.isFinal(v)
 
@@ -181,12 +178,10 @@ func (e *Emitter) record(prepared *messages.Prepared, source int, b *flow.Barrie
 }
 
 // answer returns an outcome for each request that a checkpoint covers.
-func (e *Emitter) answer(outcome *messages.Outcome) (answers []*messages.Outcome) {
+func (e *Emitter) answer(cp *messages.Checkpoint, outcome *messages.Outcome) (answers []*messages.Outcome) {
 	maps.DeleteFunc(e.requests, func(id string, request *messages.CheckpointRequest) bool {
-		for source, head := range request.GetHeads() {
-			if at, ok := outcome.GetPositions()[source]; ok && !binlog.Covers(at, head) {
-				return false
-			}
+		if !ledger.Covers(cp, request.GetHeads()) || ledger.Copying(cp, request.GetHeads()) {
+			return false
 		}
 		answer := proto.CloneOf(outcome)
 		answer.Request = id
@@ -197,7 +192,7 @@ func (e *Emitter) answer(outcome *messages.Outcome) (answers []*messages.Outcome
 }
 
 func (e *Emitter) isFinal(v *flow.Verdict) bool {
-	e.reached = e.reached || v.Marker != "" && v.Marker == e.until
+	e.reached = e.reached || v.Marker != "" && slices.Contains(e.until, v.Marker)
 	stop, caughtUp, copied := false, true, true
 	for _, b := range v.Barriers {
 		stop, caughtUp, copied = stop || b.Stop, caughtUp && b.CaughtUp, copied && len(b.State.GetCopies()) == 0

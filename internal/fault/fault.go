@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// The exit codes of the contract.
+// The exit codes.
 const (
 	ExitFailed = 1
 	ExitUsage  = 2

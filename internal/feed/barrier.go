@@ -63,8 +63,7 @@ func (f *Feed) canCut() bool {
 	case !f.txn.partial() || f.cuts.trigger.GetRound() == FirstRound:
 		return true
 	case f.traits.Tables:
-		// Nothing has been added to what the last checkpoint already held.
-		return f.txn.cut != nil && f.txn.cut == f.Resume.GetOpen()
+		return f.txn.stored(f.Resume)
 	default:
 		return f.txn.cut != nil || f.rows.held || !f.lostAt.IsZero() || f.failure != nil || f.cuts.trigger.GetUrgent()
 	}
@@ -126,7 +125,7 @@ func (f *Feed) reachedHead() bool {
 // to here, so that the next run repeats nothing.
 func (f *Feed) fail(err error) {
 	f.failure = err
-	f.cuts.wanted = fault.ExitCode(err) == fault.ExitPerson && !f.Settings.MarkerMode
+	f.cuts.wanted = fault.IsFinal(err) && !f.Settings.MarkerMode
 	if !f.cuts.wanted {
 		f.cuts.trigger = nil
 	}

@@ -14,10 +14,9 @@ func (f *Feed) takeDDL(e *binlog.Event) error {
 	if err := f.enter(e.Txn); err != nil {
 		return err
 	}
-	changes := slices.Clone(e.Changes)
-	controls := f.describe(changes, e.Statement)
-	if f.txn.seen < f.txn.skip {
-		f.txn.seen++
+	changes, name := slices.Clone(e.Changes), "ddl "+e.Changes[0].To.String()
+	if f.txn.tally.skips(name) {
+		f.txn.tablesChanged += uint64(len(changes))
 		return nil
 	}
 	gaps := f.cannotFollow(changes)
@@ -25,12 +24,13 @@ func (f *Feed) takeDDL(e *binlog.Event) error {
 		return f.takeGap(gaps[0])
 	}
 
+	controls := f.describe(changes, e.Statement)
 	if f.traits.DDLCommits && slices.ContainsFunc(controls, func(c *format.Control) bool { return c.Kind == format.DDL }) {
 		// Made before the statement counts, so that a replay meets it again.
 		f.cuts.made = f.barrier()
 		f.cuts.made.Then, controls = controls, nil
 	}
-	f.txn.seen++
+	f.txn.tally.add(name, 1)
 	for _, c := range controls {
 		f.announce()
 		f.router.AddControl(c)

@@ -80,7 +80,8 @@ type Feed struct {
 	cuts cuts
 	gaps gaps
 
-	// lostAt is when the connection was lost, or zero while it is up.
+	connected bool
+	// lostAt is when the connection was lost, or zero if it has not been.
 	lostAt time.Time
 	// failure ends the stream, once what came before it has been sent.
 	failure error

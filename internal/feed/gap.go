@@ -50,6 +50,13 @@ func (f *Feed) takeGap(g *binlog.Gap) error {
 		return &flow.Halt{Incident: incident, Err: fault.NeedsPerson("gap in %s of source %s at %s: %s. To go on: %s",
 			tables, f.Source.Name, g.Place, g.Cause, f.cures(g))}
 	}
+	if !f.connected && f.txn.partial() {
+		// The position is lost, and with it the rest of the transaction that was cut.
+		if f.traits.Tables && !f.txn.stored(f.Resume) {
+			return fmt.Errorf("source %s lost its position inside a transaction, which the sink must roll back", f.Source.Name)
+		}
+		f.txn.resume(nil)
+	}
 	f.gaps.latest = flow.Latest(maxGaps, f.gaps.latest, incident)
 	f.gaps.count++
 	// Such a sink may have to reshape a table, which it cannot with rows of it uncommitted.
@@ -87,6 +94,7 @@ func (f *Feed) lose(cause error) error {
 	if f.lostAt.IsZero() {
 		f.lostAt = now
 	}
+	f.connected = false
 	f.Meter.Lost(cause, f.lostAt)
 	f.Log.Warn("source is unreachable; trying again", "cause", cause)
 	if f.Settings.Until.CaughtUp && now.Sub(f.lostAt) > patience {
@@ -100,7 +108,7 @@ func (f *Feed) regain() {
 	if !f.lostAt.IsZero() {
 		f.Log.Info("source is back", "after", fmt.Sprint(f.Now().Sub(f.lostAt).Round(time.Millisecond)))
 	}
-	f.lostAt = time.Time{}
+	f.connected, f.lostAt = true, time.Time{}
 	f.Meter.Connected()
 	f.txn.resume(f.txn.delivered())
 	f.Copier.Reconnected()

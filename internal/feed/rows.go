@@ -69,15 +69,8 @@ func (f *Feed) routeRows() error {
 		if r.verdict == snapshot.Watch {
 			f.showCopier(c)
 		}
-		// A row that is left out keeps its number, so ids do not depend on a copy.
-		c.Row = t.row
-		if t.isNew() && r.verdict != snapshot.Drop {
-			f.announce()
-			f.router.AddRow(c, r.key)
-		}
-		t.row++
-		if c.Op == format.Move {
-			t.row++
+		if t.tally.newRow(r.plan.Table()) {
+			f.deliver(c)
 		}
 		c.EventRow++
 	}
@@ -86,6 +79,19 @@ func (f *Feed) routeRows() error {
 		r.rest, r.change.Before, r.change.After = nil, nil, nil
 	}
 	return nil
+}
+
+// deliver numbers a change and routes it. One that a copy makes needless keeps its
+// number, so that ids do not depend on the copy.
+func (f *Feed) deliver(c *format.Change) {
+	c.Row = f.txn.row
+	if f.txn.row++; c.Op == format.Move {
+		f.txn.row++
+	}
+	if f.rows.verdict != snapshot.Drop {
+		f.announce()
+		f.router.AddRow(c, f.rows.key)
+	}
 }
 
 // split takes the next change from the front of the event.

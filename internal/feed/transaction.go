@@ -22,10 +22,8 @@ type transaction struct {
 	row uint64
 	// tablesChanged numbers its DDL events.
 	tablesChanged uint64
-	// seen counts its row changes and statements. Until it reaches skip, they
-	// are ones that were delivered before the connection or the run was cut.
-	seen, skip uint64
-	markers    []string
+	tally         tally
+	markers       []string
 	// cut is a transaction that is partly delivered, and must come again first.
 	cut *messages.OpenTransaction
 }
@@ -37,23 +35,22 @@ func (t *transaction) id() string {
 	return fmt.Sprintf("%s:%d", t.File, t.Pos)
 }
 
-// isNew counts a row change or statement, and reports whether it is yet to be delivered.
-func (t *transaction) isNew() bool {
-	t.seen++
-	return t.seen > t.skip
-}
-
 // delivered is the part of a transaction that is delivered, or nil between transactions.
 func (t *transaction) delivered() *messages.OpenTransaction {
 	if t.partial() && t.cut == nil {
-		return &messages.OpenTransaction{Id: t.id(), Delivered: max(t.seen, t.skip)}
+		return &messages.OpenTransaction{Id: t.id(), NextRow: t.row, Delivered: t.tally.counts()}
 	}
 	return t.cut
 }
 
 func (t *transaction) between() bool { return !t.open && t.cut == nil }
 
-func (t *transaction) partial() bool { return t.cut != nil || t.seen > 0 || t.skip > 0 }
+func (t *transaction) partial() bool { return t.cut != nil || t.tally.any() }
+
+// stored reports whether the delivered part is just what a checkpoint holds.
+func (t *transaction) stored(state *messages.SourceState) bool {
+	return t.cut != nil && t.cut == state.GetOpen()
+}
 
 // resume forgets the open transaction, but for the part that is delivered.
 func (t *transaction) resume(cut *messages.OpenTransaction) {
@@ -74,7 +71,8 @@ func (f *Feed) enter(txn *format.Txn) error {
 		return nil
 	}
 	if t.cut.GetId() == t.id() {
-		t.skip, t.announced, t.cut = t.cut.GetDelivered(), true, nil
+		t.tally, t.row = resumedTally(t.cut.GetDelivered()), t.cut.GetNextRow()
+		t.announced, t.cut = true, nil
 		return nil
 	}
 	return f.abandonCut()

@@ -34,20 +34,24 @@ type Ledger struct {
 }
 
 // New returns a ledger that goes on from last, which is nil for a new pipeline.
-// It refuses settings that would make the stream contradict what it has delivered.
-func New(last *messages.Checkpoint, s *config.Settings, sink string) (*Ledger, error) {
+func New(last *messages.Checkpoint, s *config.Settings, sink string) *Ledger {
+	return &Ledger{settings: s, sink: sink, last: last}
+}
+
+// Check refuses settings that would make the stream contradict what it has delivered.
+func Check(last *messages.Checkpoint, s *config.Settings, sink string) error {
 	if stored, now := last.GetHashKeyCheck(), keyCheck(s); stored != nil && now != nil && !bytes.Equal(stored, now) {
-		return nil, fault.Usage("--hash-key-file holds another key than this pipeline has used, so equal values " +
+		return fault.Usage("--hash-key-file holds another key than this pipeline has used, so equal values " +
 			"would get different hashes: restore the old key, or start a new --pipeline")
 	}
 	if stored := last.GetSink(); stored != "" && kindOf(stored) != kindOf(sink) {
-		return nil, fault.Fatal("this state belongs to the sink %s, and %s lacks what was delivered there: "+
+		return fault.Fatal("this state belongs to the sink %s, and %s lacks what was delivered there: "+
 			"give it a --state or a --pipeline of its own", stored, sink)
 	}
 	if marker := s.Until.Marker; slices.Contains(last.GetAbortedMarkers(), marker) {
-		return nil, fault.Fatal("--until marker:%s can never be reached, as that marker was aborted: write one with a new name", marker)
+		return fault.Fatal("--until marker:%s can never be reached, as that marker was aborted: write one with a new name", marker)
 	}
-	return &Ledger{settings: s, sink: sink, last: last}, nil
+	return nil
 }
 
 // kindOf leaves out a sink's address, which may change. Whether the data is the
@@ -66,14 +70,13 @@ func keyCheck(s *config.Settings) []byte {
 	return mac.Sum(nil)[:8]
 }
 
-// Source is a source's part of a checkpoint, or nil.
-func Source(cp *messages.Checkpoint, name string) *messages.SourceState {
-	for _, state := range cp.GetSources() {
-		if state.GetName() == name {
-			return state
-		}
-	}
-	return nil
+func masksOf(s *config.Settings) []string {
+	return slices.Concat(s.DropColumns, []string{""}, s.HashColumns)
+}
+
+// SameMasks reports whether a checkpoint was made under these settings' masks.
+func SameMasks(cp *messages.Checkpoint, s *config.Settings) bool {
+	return slices.Equal(cp.GetMasks(), masksOf(s))
 }
 
 // Aborted notes a marker that was given up, for the next checkpoint to record.
@@ -84,9 +87,9 @@ func (l *Ledger) Aborted(outcome *messages.Outcome) {
 // Next completes the checkpoint that the emitter cut, which holds only what is
 // new. schemas names the stored schemas of the sources whose schemas changed.
 // held reports whether a source's binlog still has a position.
-func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held func(source string, at *messages.Position) bool) *messages.Checkpoint {
+func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held func(source string, at *messages.Position) bool) (*messages.Checkpoint, error) {
 	next, last := proto.CloneOf(cut), l.last
-	next.Sink, next.MarkerMode = l.sink, l.settings.MarkerMode
+	next.Sink, next.MarkerMode, next.Masks = l.sink, l.settings.MarkerMode, masksOf(l.settings)
 	if next.HashKeyCheck = keyCheck(l.settings); next.HashKeyCheck == nil {
 		next.HashKeyCheck = last.GetHashKeyCheck()
 	}
@@ -100,6 +103,9 @@ func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held 
 
 	for _, state := range next.GetSources() {
 		carrySchemas(state, Source(last, state.GetName()), schemas[state.GetName()], held)
+		if err := sealKeys(state.GetCopies(), l.settings.HashKey); err != nil {
+			return nil, err
+		}
 	}
 	for _, state := range last.GetSources() {
 		if Source(next, state.GetName()) == nil {
@@ -107,7 +113,7 @@ func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held 
 		}
 	}
 	l.last, l.aborts = next, nil
-	return next
+	return next, nil
 }
 
 func carrySchemas(state, before *messages.SourceState, changed string, held func(string, *messages.Position) bool) {
@@ -141,21 +147,4 @@ func Halted(cp *messages.Checkpoint, incident *messages.Incident) {
 	} else {
 		cp.RejectsTotal++
 	}
-}
-
-// Answer is the outcome of a request for a checkpoint, or nil while it has none.
-func Answer(cp *messages.Checkpoint, request string) *messages.Outcome {
-	for _, outcome := range cp.GetOutcomes() {
-		if outcome.GetRequest() == request {
-			return outcome
-		}
-	}
-	return nil
-}
-
-// Took reports whether a source has taken up a request for a copy.
-func Took(cp *messages.Checkpoint, request string) bool {
-	return slices.ContainsFunc(cp.GetSources(), func(state *messages.SourceState) bool {
-		return slices.Contains(state.GetTakenRequests(), request)
-	})
 }

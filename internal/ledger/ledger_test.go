@@ -1,8 +1,11 @@
 package ledger
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/fault"
@@ -22,13 +25,14 @@ func heldFrom(oldest uint64) func(string, *messages.Position) bool {
 }
 
 func TestSchemasAreKeptAsLongAsTheirBinlog(t *testing.T) {
-	l, _ := New(nil, &config.Settings{}, "stdout")
+	l := New(nil, &config.Settings{}, "stdout")
 	for i, step := range []struct {
 		changed string
 		oldest  uint64
 		want    string
 	}{{"a", 0, "a: a@0"}, {"", 0, "a: a@0"}, {"b", 0, "b: a@0 b@20"}, {"c", 20, "c: a@0 b@20 c@30"}, {"", 21, "c: b@20 c@30"}} {
-		state := l.Next(cutAt(uint64(i*10), "s"), map[string]string{"s": step.changed}, heldFrom(step.oldest)).GetSources()[0]
+		next, _ := l.Next(cutAt(uint64(i*10), "s"), map[string]string{"s": step.changed}, heldFrom(step.oldest))
+		state := next.GetSources()[0]
 		got := state.GetSchemas() + ":"
 		for _, version := range state.GetHistory() {
 			got += fmt.Sprintf(" %s@%d", version.GetSchemas(), version.GetPosition().GetPos())
@@ -40,16 +44,16 @@ func TestSchemasAreKeptAsLongAsTheirBinlog(t *testing.T) {
 }
 
 func TestASourceThatIsLeftOutKeepsItsPlace(t *testing.T) {
-	l, _ := New(cutAt(1, "a", "b"), &config.Settings{}, "stdout")
-	next := l.Next(cutAt(2, "a"), nil, heldFrom(0))
+	l := New(cutAt(1, "a", "b"), &config.Settings{}, "stdout")
+	next, _ := l.Next(cutAt(2, "a"), nil, heldFrom(0))
 	if a, b := Source(next, "a").GetPosition().GetPos(), Source(next, "b").GetPosition().GetPos(); a != 2 || b != 1 {
 		t.Errorf("a is at %d and b at %d", a, b)
 	}
 }
 
 func TestSettingsThatContradictTheStreamAreRefused(t *testing.T) {
-	l, _ := New(nil, &config.Settings{HashKey: []byte("old")}, "file:///a")
-	last := l.Next(&messages.Checkpoint{AbortedMarkers: []string{"gone"}}, nil, nil)
+	l := New(nil, &config.Settings{HashKey: []byte("old")}, "file:///a")
+	last, _ := l.Next(&messages.Checkpoint{AbortedMarkers: []string{"gone"}}, nil, nil)
 	for _, c := range []struct {
 		settings config.Settings
 		sink     string
@@ -60,7 +64,7 @@ func TestSettingsThatContradictTheStreamAreRefused(t *testing.T) {
 		{config.Settings{}, "kafka://b:9092", fault.ExitFailed},
 		{config.Settings{Until: config.Until{Marker: "gone"}}, "file:///a", fault.ExitFailed},
 	} {
-		if _, err := New(last, &c.settings, c.sink); fault.ExitCode(err) != c.want {
+		if err := Check(last, &c.settings, c.sink); fault.ExitCode(err) != c.want {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
@@ -71,5 +75,20 @@ func TestAHaltIsCountedOnce(t *testing.T) {
 	Halted(cp, gap)
 	if Halted(cp, gap); cp.GetGapsTotal() != 1 || len(cp.GetIncidents()) != 1 {
 		t.Errorf("got %v", cp)
+	}
+}
+
+func TestUnderAHashKeyTheStateHoldsNoKeyValue(t *testing.T) {
+	key, cut := &messages.Key{Parts: [][]byte{[]byte("ada@example.com")}}, cutAt(1, "s")
+	cut.Sources[0].Copies = []*messages.Copy{{Ranges: []*messages.KeyRange{{High: key}, {Low: key}}}}
+	next, _ := New(nil, &config.Settings{HashKey: []byte("key")}, "stdout").Next(cut, nil, heldFrom(0))
+	if stored, _ := proto.Marshal(next); bytes.Contains(stored, key.GetParts()[0]) {
+		t.Error("the key is stored in clear")
+	}
+	if got, err := Unsealed(Source(next, "s"), []byte("key")); err != nil || !proto.Equal(got.GetCopies()[0], cut.Sources[0].GetCopies()[0]) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if _, err := Unsealed(Source(next, "s"), nil); fault.ExitCode(err) != fault.ExitUsage {
+		t.Errorf("with no key: %v", err)
 	}
 }

@@ -58,19 +58,6 @@ func (f *Filter) Match(name Name) bool {
 		!slices.ContainsFunc(f.exclude, func(p tablePattern) bool { return p.match(name, f.ignoreCase) })
 }
 
-// Unmatched lists the globs that select no table of the catalog.
-func (f *Filter) Unmatched(c *Catalog) []string {
-	left := slices.Clone(f.include)
-	for name := range c.Names() {
-		left = slices.DeleteFunc(left, func(p tablePattern) bool { return p.selects(name, c.server.LowerCaseNames != 0) })
-	}
-	var texts []string
-	for _, p := range left {
-		texts = append(texts, p.text)
-	}
-	return texts
-}
-
 func (p tablePattern) match(name Name, ignoreCase bool) bool {
 	return p.db.match(name.DB, ignoreCase) && p.table.match(name.Table, ignoreCase)
 }

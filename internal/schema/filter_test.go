@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -66,12 +65,6 @@ func TestAQuotedNameMatchesOnlyItself(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-}
-
-func TestUnmatched(t *testing.T) {
-	if got := mustFilter(t, "d.*,d.v,typo.*", "").Unmatched(shop(mysql84)); !slices.Equal(got, []string{"d.v", "typo.*"}) {
-		t.Error(got)
-	}
 }
 
 func TestVisible(t *testing.T) {

@@ -159,6 +159,7 @@ func (c *Copier) remove(gone ...*job) {
 		c.jobs = slices.Delete(c.jobs, i, i+1)
 	}
 	if !c.Active() {
+		c.holding = false
 		c.pool.hangUp()
 	}
 }

@@ -1,0 +1,67 @@
+package actors
+
+import (
+	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/wait"
+)
+
+// checkMasks refuses new masks that match nothing, before a row can show what they
+// were meant to hide. Masks that a checkpoint has seen are not checked again: DDL
+// may have dropped their columns since, and that must not keep a node from leading.
+func (e *epoch) checkMasks(masks *schema.Masks, starts []start) error {
+	if ledger.SameMasks(e.state.Confirmed, e.Settings) {
+		return nil
+	}
+	var catalogs []*schema.Catalog
+	var tables []string
+	for _, s := range starts {
+		catalogs, tables = append(catalogs, s.state.Catalog), append(tables, s.source.Tables...)
+	}
+	captured, err := schema.NewFilter(tables, starts[0].source.Exclude)
+	if err != nil {
+		return err
+	}
+	refusal := masks.CheckCaptured(captured, catalogs...)
+	for i, s := range starts {
+		if refusal == nil || s.source.URL.Scheme != dsn.File {
+			continue
+		}
+		err := e.readAhead(s, func(catalog *schema.Catalog) bool {
+			catalogs[i] = catalog
+			refusal = masks.CheckCaptured(captured, catalogs...)
+			return refusal == nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return refusal
+}
+
+// readAhead shows each catalog of a file source, which tells its tables only as it
+// is read, until one is enough.
+func (e *epoch) readAhead(s start, enough func(*schema.Catalog) bool) error {
+	news := make(chan struct{}, 1)
+	s.reading.Notify = func() { wait.Nudge(news) }
+	reader := binlog.Open(e.ctx, s.reading, s.state)
+	defer reader.Close()
+	for shown := reader.Catalog(); ; {
+		event, err := reader.Next()
+		switch {
+		case err != nil || event.Kind == binlog.End:
+			return err
+		case event.Kind == binlog.Idle:
+			select {
+			case <-news:
+			case <-e.ctx.Done():
+			}
+		case reader.Catalog() != shown:
+			if shown = reader.Catalog(); enough(shown) {
+				return nil
+			}
+		}
+	}
+}
