@@ -64,7 +64,7 @@ func countOp(events []truth.Event, table, op string) (n int) {
 
 // The stream starts after a commit that SELECT cannot see yet, so only the copy
 // can deliver it. A semi-synchronous source with no replica stalls it for as long
-// as the test likes, and the stream still gets it.
+// as the test likes.
 func TestCopyWaitsForAStalledCommit(t *testing.T) {
 	cases := map[string]struct {
 		kind    testserver.Kind
