@@ -16,7 +16,7 @@ build: ## Build bin/braid
 	$(BUILD) -o bin/braid ./cmd/node
 
 test: ## Run every test against real servers, fetched on first use (ARGS=-race)
-	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium; do \
+	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium jq; do \
 		scripts/server.sh $$package >/dev/null || exit; \
 	done
 	$(GO) test -timeout 30m $(ARGS) ./...

@@ -20,9 +20,10 @@ mariadb) main=mariadbd version='Ver (10\.11|1[1-9])\.' debian=(mariadb-server-co
 postgres) main=postgres version='\) (1[4-9]|[2-9][0-9])' conda=(postgresql) debian=(postgresql) ;;
 kcat) main=kcat version_flag=-V debian=(kcat) ;;
 chromium) main=chromium debian=(chromium) ;;
+jq) main=jq conda=(jq) debian=(jq) ;;
 shellcheck) main=shellcheck conda=(shellcheck) debian=(shellcheck) ;;
 *)
-  echo "usage: $0 mysql-5.7|mysql-8.0|mysql-8.4|mysql-9|mariadb|postgres|kcat|chromium|shellcheck [PROGRAM]" >&2
+  echo "usage: $0 mysql-5.7|mysql-8.0|mysql-8.4|mysql-9|mariadb|postgres|kcat|chromium|jq|shellcheck [PROGRAM]" >&2
   exit 2
   ;;
 esac

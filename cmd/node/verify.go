@@ -118,7 +118,7 @@ func (v *verification) verifySource(ctx context.Context, source config.Source) (
 	if source.URL.Scheme == dsn.File {
 		return 0, fault.Usage("the source %s is binlog files, which have no tables to compare: leave out that --source", source.Name)
 	}
-	if err := v.awaitCopies(ctx, source.Name); err != nil {
+	if err := v.barrier(ctx); err != nil {
 		return 0, err
 	}
 	catalog, names, err := v.captured(ctx, source.Name)
@@ -198,23 +198,6 @@ func (v *verification) compare(ctx context.Context, verifier *verify.Verifier, s
 	return nil, fault.Fatal("DDL keeps changing the table: run verify again when that is over")
 }
 
-// awaitCopies waits until the sink has caught up, and no table is half copied.
-func (v *verification) awaitCopies(ctx context.Context, source string) error {
-	if err := v.barrier(ctx); err != nil || !v.running {
-		return err
-	}
-	defer v.keepCheckpointing(ctx)()
-	told := false
-	return watchCheckpoints(ctx, v.store, func(cp *messages.Checkpoint) (bool, error) {
-		copies := len(ledger.Source(cp, source).GetCopies())
-		if copies > 0 && !told {
-			v.log.Info("waiting for the pipeline to finish its copies", "source", source, "tables", copies)
-			told = true
-		}
-		return copies == 0, nil
-	})
-}
-
 // captured is the source's tables as of the last checkpoint, with their masks.
 func (v *verification) captured(ctx context.Context, name string) (*schema.Catalog, []schema.Name, error) {
 	state, err := v.store.State(ctx)
@@ -233,12 +216,13 @@ func (v *verification) captured(ctx context.Context, name string) (*schema.Catal
 	return capturedTables(ctx, v.store, source)
 }
 
+// barrier waits until the sink has caught up, and no table is half copied.
 func (v *verification) barrier(ctx context.Context) error {
 	if !v.running {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, v.Timeout,
-		fault.Fatal("the sink has not caught up within %s: see `braid status` for the lag, or raise --timeout", v.Timeout))
+		fault.Fatal("the sink has not caught up within %s: see `braid status` for the lag and any copy, or raise --timeout", v.Timeout))
 	defer cancel()
 	_, err := awaitCheckpoint(ctx, v.settings, v.store, "")
 	return err

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +34,7 @@ type trio struct {
 	run     []string
 	secret  string
 	members []*member
+	command func(testing.TB, ...string) *exec.Cmd
 }
 
 func secretFile(t *testing.T, secret string) string {
@@ -44,7 +47,7 @@ func secretFile(t *testing.T, secret string) string {
 
 // newTrio first runs the pipeline as one process, on the state that the nodes will share.
 func newTrio(t *testing.T, state *testserver.Server, flags ...string) *trio {
-	c := &trio{T: t, server: testserver.Shared(t, testserver.MySQL84), out: t.TempDir(), secret: secretFile(t, "a")}
+	c := &trio{T: t, server: testserver.Shared(t, testserver.MySQL84), out: t.TempDir(), secret: secretFile(t, "a"), command: Command}
 	c.db, c.session = itemsOn(t, c.server)
 	c.run = append([]string{
 		"run", "--source", c.server.URL() + "/" + c.db, "--from", "now", "--sink", "file://" + c.out,
@@ -62,9 +65,9 @@ func (c *trio) start(m *member, secret string, flags ...string) {
 	for _, peer := range c.members {
 		peers = append(peers, peer.gossip)
 	}
-	m.Braid = Start(c, slices.Concat(c.run, flags, []string{
+	m.Braid = StartCommand(c, c.command(c, slices.Concat(c.run, flags, []string{
 		"--node", m.name, "--gossip", m.gossip, "--actors", m.actors, "--http", m.http, "--join", strings.Join(peers, ","), "--secret-file", secret,
-	})...)
+	})...))
 }
 
 func (m *member) status() (r status.Report) {
@@ -132,6 +135,7 @@ func TestAClusterOutlivesItsNodesOneByOne(t *testing.T) {
 func TestAHugeRowCrossesTheNetworkAndASlowHostIsKept(t *testing.T) {
 	c := newTrio(t, testserver.Shared(t, testserver.MySQL84), "--partitions", "2", "--mailbox", "1")
 	pair := c.members[:2]
+	c.command = PlainCommand // The race detector makes each copy of such a row take seconds.
 	for _, m := range pair {
 		c.start(m, c.secret)
 	}
@@ -160,7 +164,21 @@ func TestAHugeRowCrossesTheNetworkAndASlowHostIsKept(t *testing.T) {
 		c.session.Exec(t, "INSERT INTO huge VALUES (REPEAT('x', 64 << 20))")
 		Start(t, append([]string{"checkpoint"}, c.run[1:]...)...).Expect(0)
 	}
-	c.finish()
+	slow.Stop()
+	leader.Stop()
+	whole, image := 0, []byte(`{"body":"`+strings.Repeat("x", 64<<20)+`"}`)
+	files, _ := filepath.Glob(filepath.Join(c.out, "*.jsonl"))
+	for _, file := range files {
+		lines, _ := os.ReadFile(file)
+		for _, after := range bytes.Split(lines, []byte(`"after":`)) {
+			if bytes.HasPrefix(after, image) {
+				whole++
+			}
+		}
+	}
+	if rows := c.server.Value(t, "SELECT COUNT(*) FROM "+c.db+".huge"); fmt.Sprint(whole) != rows {
+		t.Errorf("%d of %s rows came whole", whole, rows)
+	}
 }
 
 // bytesRead is how much a node has read from sockets and files.

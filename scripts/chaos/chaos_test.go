@@ -5,12 +5,14 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/braidcdc/braid/internal/e2e"
+	"github.com/braidcdc/braid/internal/testserver"
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }
@@ -20,7 +22,8 @@ func TestShortRun(t *testing.T) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "./run.sh",
 		"SCENARIO=copy", "SEED=1", "FAULTS=4", "MIX=kill-leader,freeze-proposed,cut-peers,term-leader")
-	cmd.Env = append(os.Environ(), "BRAID="+e2e.PlainBinary(t), "PATIENCE=120")
+	cmd.Env = append(os.Environ(), "BRAID="+e2e.PlainBinary(t), "PATIENCE=120",
+		"PATH="+os.Getenv("PATH")+":"+filepath.Dir(testserver.Program(t, "jq")))
 	// Unlike a kill, this lets the script stop what it started.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := cmd.CombinedOutput()
