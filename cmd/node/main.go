@@ -43,6 +43,7 @@ func execute(args []string) int {
 	var line commandLine
 	command, err := parse(&line, args)
 	log := logging.New(os.Stderr, line.LogFormat, line.LogLevel)
+	slog.SetDefault(log)
 	if err == nil {
 		err = dispatch(command, &line.Flags, log)
 	}
