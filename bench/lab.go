@@ -51,6 +51,7 @@ func (l *lab) runSection(s section) (err error) {
 	}()
 	l.scratch = must(os.MkdirTemp("", "braid-bench-"))
 	l.afterSection(func() { _ = os.RemoveAll(l.scratch) })
+	check(os.Chmod(l.scratch, 0o755)) // Under root, PostgreSQL runs as another user.
 	s.run(l)
 	return nil
 }

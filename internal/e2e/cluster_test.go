@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,7 +33,8 @@ type trio struct {
 	run     []string
 	secret  string
 	members []*member
-	command func(testing.TB, ...string) *exec.Cmd
+	// plain leaves out the race detector.
+	plain bool
 }
 
 func secretFile(t *testing.T, secret string) string {
@@ -47,7 +47,7 @@ func secretFile(t *testing.T, secret string) string {
 
 // newTrio first runs the pipeline as one process, on the state that the nodes will share.
 func newTrio(t *testing.T, state *testserver.Server, flags ...string) *trio {
-	c := &trio{T: t, server: testserver.Shared(t, testserver.MySQL84), out: t.TempDir(), secret: secretFile(t, "a"), command: Command}
+	c := &trio{T: t, server: testserver.Shared(t, testserver.MySQL84), out: t.TempDir(), secret: secretFile(t, "a")}
 	c.db, c.session = itemsOn(t, c.server)
 	c.run = append([]string{
 		"run", "--source", c.server.URL() + "/" + c.db, "--from", "now", "--sink", "file://" + c.out,
@@ -65,7 +65,11 @@ func (c *trio) start(m *member, secret string, flags ...string) {
 	for _, peer := range c.members {
 		peers = append(peers, peer.gossip)
 	}
-	m.Braid = StartCommand(c, c.command(c, slices.Concat(c.run, flags, []string{
+	command := Command
+	if c.plain {
+		command = PlainCommand
+	}
+	m.Braid = StartCommand(c, command(c, slices.Concat(c.run, flags, []string{
 		"--node", m.name, "--gossip", m.gossip, "--actors", m.actors, "--http", m.http, "--join", strings.Join(peers, ","), "--secret-file", secret,
 	})...))
 }
@@ -135,7 +139,7 @@ func TestAClusterOutlivesItsNodesOneByOne(t *testing.T) {
 func TestAHugeRowCrossesTheNetworkAndASlowHostIsKept(t *testing.T) {
 	c := newTrio(t, testserver.Shared(t, testserver.MySQL84), "--partitions", "2", "--mailbox", "1")
 	pair := c.members[:2]
-	c.command = PlainCommand // The race detector makes each copy of such a row take seconds.
+	c.plain = true // The race detector makes each copy of such a row take seconds.
 	for _, m := range pair {
 		c.start(m, c.secret)
 	}
