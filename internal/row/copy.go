@@ -95,15 +95,17 @@ func (d *decoder) parse(v *Value, c *column, cell []byte) (ok bool) {
 	text := unsafe.String(unsafe.SliceData(cell), len(cell))
 	switch c.kind {
 	case Int:
+		if v.bits, ok = parseDigits(cell); ok {
+			return true
+		}
 		n, err := strconv.ParseInt(text, 10, 64)
 		v.bits = uint64(n)
 		return err == nil
 	case Uint:
-		n, err := strconv.ParseUint(text, 10, 64)
-		if v.bits = n; len(cell) == 2 && c.def.Type == schema.Year { // MariaDB's YEAR(2)
-			v.bits = 1970 + (n+30)%100
+		if v.bits, ok = parseUint(cell); len(cell) == 2 && c.def.Type == schema.Year { // MariaDB's YEAR(2)
+			v.bits = 1970 + (v.bits+30)%100
 		}
-		return err == nil
+		return ok
 	case Float32, Float64:
 		f, err := strconv.ParseFloat(text, 64)
 		if c.kind == Float32 {
@@ -131,9 +133,17 @@ func (d *decoder) parseText(v *Value, c *column, cell []byte, text string) bool 
 		v.Bytes = cell
 		return strings.Trim(text, "0123456789abcdef-.:") == "" // a UUID or an address
 	}
-	n, err := strconv.ParseUint(text, 10, 64)
+	n, ok := parseUint(cell)
 	if c.def.Type == schema.Enum {
-		return err == nil && c.enum(v, n)
+		return ok && c.enum(v, n)
 	}
-	return err == nil && d.set(v, c, n)
+	return ok && d.set(v, c, n)
+}
+
+func parseUint(cell []byte) (uint64, bool) {
+	if n, ok := parseDigits(cell); ok {
+		return n, true
+	}
+	n, err := strconv.ParseUint(string(cell), 10, 64)
+	return n, err == nil
 }

@@ -85,8 +85,12 @@ func (p *Plan) scanCopy(data, key []byte) (at int, _ []byte, err error) {
 
 // copySpan finds the text protocol's value at data[at]. The end is -1 if there is none.
 func copySpan(data []byte, at int) (start, end int) {
-	if at < len(data) && data[at] == nullMarker {
-		return -1, at + 1
+	if at < len(data) {
+		if first := int(data[at]); first == nullMarker {
+			return -1, at + 1
+		} else if first < nullMarker && at+first < len(data) {
+			return at + 1, at + 1 + first
+		}
 	}
 	value, rest, ok := cutPacked(data[at:])
 	if !ok {

@@ -1,6 +1,9 @@
 package row
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // The readers in this file fill a Clock that holds only its Scale. They get
 // cells of the width that the plan fixed, and leave range checks to Clock.valid.
@@ -120,49 +123,59 @@ func (c *Clock) setDecimalTime(n uint64) {
 
 // parse reads a value of the text protocol.
 func (c *Clock) parse(kind Kind, text []byte) bool {
-	p := digitParser{text: text}
-	if kind != Time {
-		c.Year, c.Month, c.Day = uint16(p.take(0, 4)), uint8(p.take('-', 2)), uint8(p.take('-', 2))
-	}
-	switch {
-	case kind == Date:
-		return p.done()
-	case kind != Time:
-		c.Hour = uint16(p.take(' ', 2))
-	default:
-		if c.Negative = len(text) > 0 && text[0] == '-'; c.Negative {
-			p.text = text[1:]
+	if kind == Time {
+		text, c.Negative = bytes.CutPrefix(text, []byte("-"))
+		if len(text) > 2 && text[2] != ':' && text[0]-'0' <= 9 {
+			c.Hour, text = 100*uint16(text[0]-'0'), text[1:]
 		}
-		if len(p.text) > 2 && p.text[2] != ':' {
-			c.Hour = 100 * uint16(p.take(0, 1))
+		return c.parseTime(text)
+	}
+	if len(text) < len("2026-01-31") {
+		return false
+	}
+	century, centuryOK := parseDigits(text[:2])
+	year, month, day, ok := parseTriple(text[2:], '-')
+	c.Year, c.Month, c.Day, text = uint16(century)*100+uint16(year), month, day, text[10:]
+	if kind == Date {
+		return ok && centuryOK && len(text) == 0
+	}
+	return ok && centuryOK && len(text) > 0 && text[0] == ' ' && c.parseTime(text[1:])
+}
+
+func (c *Clock) parseTime(text []byte) bool {
+	if len(text) < len("23:59:07") {
+		return false
+	}
+	hour, minute, second, ok := parseTriple(text, ':')
+	c.Hour, c.Minute, c.Second, text = c.Hour+uint16(hour), minute, second, text[8:]
+	if len(text) == 0 || !ok {
+		return ok
+	}
+	fraction, ok := parseDigits(text[1:])
+	if !ok || text[0] != '.' || len(text) > 7 {
+		return false
+	}
+	c.Micro = uint32(fraction) * powersOfTen[7-len(text)]
+	return true
+}
+
+// parseTriple reads the first eight bytes of text as in 23:59:07, all at once.
+func parseTriple(text []byte, separator byte) (a, b, c uint8, ok bool) {
+	const separators = 0x0000010000010000
+	word := binary.LittleEndian.Uint64(text) ^ (0x3030003030003030 | uint64(separator)*separators)
+	// A digit is now 0 to 9, so adding 6 carries nothing into its high half.
+	ok = (word|(word+0x0606060606060606))&0xf0f0f0f0f0f0f0f0 == 0 && word&(0xff*separators) == 0
+	word = word*10 + word>>8
+	return uint8(word), uint8(word >> 24), uint8(word >> 48), ok
+}
+
+// parseDigits reads a number of 1 to 18 digits.
+func parseDigits(text []byte) (n uint64, ok bool) {
+	for _, b := range text {
+		if b -= '0'; b > 9 {
+			return 0, false
 		}
-		c.Hour += uint16(p.take(0, 2))
+		n = n*10 + uint64(b)
 	}
-	c.Minute, c.Second = uint8(p.take(':', 2)), uint8(p.take(':', 2))
-	if digits := len(p.text) - 1; digits > 0 && digits <= 6 {
-		c.Micro = p.take('.', digits) * powersOfTen[6-digits]
-	}
-	return p.done()
+	return n, len(text) > 0 && len(text) <= 18
 }
-
-type digitParser struct {
-	text   []byte
-	failed bool
-}
-
-// take reads the separator, unless that is 0, and then a number of that many digits.
-func (p *digitParser) take(separator byte, digits int) (n uint32) {
-	start := min(int(separator), 1)
-	if len(p.text) < start+digits || start == 1 && p.text[0] != separator {
-		p.failed = true
-		return 0
-	}
-	for _, b := range p.text[start : start+digits] {
-		p.failed = p.failed || b-'0' > 9
-		n = n*10 + uint32(b-'0')
-	}
-	p.text = p.text[start+digits:]
-	return n
-}
-
-func (p *digitParser) done() bool { return !p.failed && len(p.text) == 0 }
