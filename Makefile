@@ -10,16 +10,18 @@ PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 SCRIPTS   = .ci/run $(shell find scripts docker -name '*.sh' 2>/dev/null)
 
-.PHONY: build test demo bench chaos lint generate baseline install dist clean help
+.PHONY: build test servers demo bench chaos lint generate baseline install dist clean help
 
 build: ## Build bin/braid
 	$(BUILD) -o bin/braid ./cmd/node
 
-test: ## Run every test against real servers, fetched on first use (ARGS=-race)
+test: servers ## Run every test against real servers (ARGS=-race)
+	$(GO) test -timeout 30m $(ARGS) ./...
+
+servers: ## Fetch the servers and programs that the tests need, if they are missing
 	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium jq; do \
 		scripts/server.sh $$package >/dev/null || exit; \
 	done
-	$(GO) test -timeout 30m $(ARGS) ./...
 
 demo: build ## Stream a small shop, kill braid, and prove that nothing was lost
 	@$(GO) run ./scripts/demo $(ARGS)
