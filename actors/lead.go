@@ -53,6 +53,7 @@ type leader struct {
 	// stop ends when the process is asked to.
 	stop      context.Context
 	retention *retention
+	system    func() *actor.ActorSystem
 	opener    sourceOpener
 	// first says that no epoch has ended yet.
 	first bool
@@ -89,8 +90,11 @@ func lead(stop context.Context, lease *recovery.Lease, c Config, opener sourceOp
 }
 
 func (l *leader) runEpochs() error {
+	l.system = func() *actor.ActorSystem { return l.System }
 	if l.System == nil && l.Settings.Parallel {
-		l.System = NewSystem()
+		// Making one takes milliseconds, which the first epoch spends waiting for servers.
+		l.system = sync.OnceValue(NewSystem)
+		go l.system()
 	}
 	backoff, panics, troubleSince := firstBackoff, 0, time.Now()
 	for {

@@ -39,6 +39,12 @@ func (m *mailbox) PostUserMessage(message any) {
 		wait.Nudge(m.woken)
 		return
 	}
+	// A select of one channel is much cheaper than one of several.
+	select {
+	case m.user <- message:
+		return
+	default:
+	}
 	select {
 	case m.user <- message:
 	case <-m.ended:
@@ -85,6 +91,11 @@ func (m *mailbox) deliver() {
 	}
 	if m.suspended {
 		<-m.signal
+		return
+	}
+	if len(m.user) > 0 && len(m.woken) == 0 {
+		message = <-m.user
+		m.invoker.InvokeUserMessage(message)
 		return
 	}
 	select {

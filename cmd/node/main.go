@@ -36,6 +36,7 @@ type commandLine struct {
 }
 
 func main() {
+	paceCollector()
 	os.Exit(execute(os.Args[1:]))
 }
 

@@ -60,8 +60,10 @@ func (r *record) statement(server schema.Server) (schema.Statement, error) {
 	return statement, err
 }
 
-func (r *record) isStatement() bool {
-	return r.kind == event.Query || r.kind == event.CompressedQuery || r.kind == event.ExecuteLoad
+func (r *record) isStatement() bool { return isStatement(r.kind) }
+
+func isStatement(kind event.Type) bool {
+	return kind == event.Query || kind == event.CompressedQuery || kind == event.ExecuteLoad
 }
 
 // step is what an event means for the flow of transactions.
@@ -94,6 +96,7 @@ type framer struct {
 	open, multi bool
 	begin       event.Begin
 	txn         format.Txn
+	gtidText    gtid.Text
 
 	steps []step
 	taken int
@@ -116,7 +119,9 @@ func (f *framer) feed(raw []byte) error {
 // next returns the next step of the last event, or nil.
 func (f *framer) next() (*step, error) {
 	for f.taken == len(f.steps) {
-		clear(f.steps)
+		if f.taken > 1 { // the next push overwrites the first
+			clear(f.steps)
+		}
 		f.steps, f.taken = f.steps[:0], 0
 		if !f.unpacker.Active() {
 			return nil, nil
@@ -165,7 +170,9 @@ func (f *framer) damaged(pos uint64, err error) error {
 }
 
 func (f *framer) push(kind stepKind, text string) {
-	f.steps = append(f.steps, step{kind: kind, text: text})
+	f.steps = append(f.steps, step{})
+	s := &f.steps[len(f.steps)-1]
+	s.kind, s.text = kind, text
 }
 
 // place finds where the event lies, and deals with those that are about files.
@@ -286,11 +293,11 @@ func (f *framer) openTransaction(body []byte) error {
 		return err
 	}
 	f.open, f.multi = true, f.begin.Opens
-	f.txn = format.Txn{GTID: f.txn.GTID[:0], File: f.file, Pos: f.start, ServerID: f.header.ServerID, Micros: f.begin.Micros}
+	f.txn = format.Txn{File: f.file, Pos: f.start, ServerID: f.header.ServerID, Micros: f.begin.Micros}
 	if f.begin.ID.Seq == 0 {
 		f.at.gtids, f.at.set = false, gtid.Set{}
 	} else {
-		f.txn.GTID = f.begin.ID.Append(f.txn.GTID)
+		f.txn.GTID = f.gtidText.Of(&f.begin.ID)
 	}
 	if f.push(stepBegin, ""); f.begin.XA {
 		f.push(stepXA, "")
@@ -300,9 +307,8 @@ func (f *framer) openTransaction(body []byte) error {
 
 // inTransaction takes the events that may also lie inside a compressed transaction.
 func (f *framer) inTransaction(body []byte) error {
-	data := step{kind: stepData, record: record{kind: f.header.Type, pos: f.start, body: body, temporary: f.header.UsesTemporary()}}
 	switch kind := f.header.Type; {
-	case kind != event.TableMap && kind.Rows() == event.NoRows && kind != event.XID && kind != event.XAPrepare && !data.isStatement():
+	case kind != event.TableMap && kind.Rows() == event.NoRows && kind != event.XID && kind != event.XAPrepare && !isStatement(kind):
 		if !f.header.Harmless() {
 			return fmt.Errorf("its type, %d, is unknown to this braid, and it may carry rows", kind)
 		}
@@ -321,12 +327,18 @@ func (f *framer) inTransaction(body []byte) error {
 			f.push(stepPrepare, xid)
 		}
 		return err
-	case data.isStatement():
-		return f.statement(&data)
+	case isStatement(kind):
+		return f.statement(body)
 	default:
-		f.steps = append(f.steps, data)
+		f.pushData(body)
 	}
 	return nil
+}
+
+func (f *framer) pushData(body []byte) {
+	f.push(stepData, "")
+	r := &f.steps[len(f.steps)-1].record
+	r.kind, r.pos, r.body, r.temporary = f.header.Type, f.start, body, f.header.UsesTemporary()
 }
 
 // controls are the statements that steer a transaction. The server writes them
@@ -342,9 +354,9 @@ var controls = []struct {
 	{[]byte("XA ROLLBACK "), stepXARollback},
 }
 
-func (f *framer) statement(data *step) error {
+func (f *framer) statement(body []byte) error {
 	var q event.QueryBody
-	if err := q.Parse(data.record.kind, data.body); err != nil {
+	if err := q.Parse(f.header.Type, body); err != nil {
 		return err
 	}
 	f.txn.ThreadID = q.ThreadID
@@ -367,7 +379,7 @@ func (f *framer) statement(data *step) error {
 		}
 	}
 	if !f.begin.Void && !bytes.HasPrefix(q.SQL, []byte("XA END ")) {
-		f.steps = append(f.steps, *data)
+		f.pushData(body)
 	}
 	if !f.multi {
 		f.push(stepCommit, "")

@@ -55,7 +55,9 @@ func (in *interpreter) pop() *Event {
 		return &in.out[in.popped-1]
 	}
 	if in.popped > 0 {
-		clear(in.out)
+		if in.popped > 1 { // the next push overwrites the first
+			clear(in.out)
+		}
 		in.out, in.popped = in.out[:0], 0
 	}
 	return nil

@@ -233,12 +233,13 @@ func (r *Reader) read() (*Event, error) {
 			more, err = l.feed()
 		}
 		switch {
+		case err == nil && more:
 		case errors.Is(err, io.EOF) && l.local:
 			r.event = Event{Kind: End}
 			return &r.event, l.decoder.finish()
 		case err != nil:
 			return nil, err
-		case !more:
+		default:
 			return r.report(Event{Kind: Idle})
 		}
 	}

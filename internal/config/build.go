@@ -123,7 +123,11 @@ func (b *builder) speed() {
 		b.refuse("--snapshot-rate cannot be %d: give rows a second, or 0 for no limit", s.SnapshotRate)
 	}
 	s.Parallel = f.Parallel
-	s.Partitions = b.within("--partitions", f.Partitions, maxPartitions)
+	// More partitions than CPUs only make smaller slices, and one source cannot feed more than 16.
+	s.Partitions = min(max(4, runtime.GOMAXPROCS(0)), 16)
+	if f.Partitions != nil {
+		s.Partitions = b.within("--partitions", *f.Partitions, maxPartitions)
+	}
 	s.Mailbox = b.within("--mailbox", f.Mailbox, maxMailbox)
 	s.Workers = runtime.GOMAXPROCS(0)
 	if f.Workers != nil {

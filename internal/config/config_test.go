@@ -69,8 +69,8 @@ func TestDefaults(t *testing.T) {
 	same(t, "the settings", *s, Settings{
 		Pipeline: "braid", CopyNewTables: true, Format: "json", FormatOptions: map[string]string{}, OnGap: Stop, OnReject: Stop,
 		Sources:            []Source{{Name: "main", URL: s.Sources[0].URL, From: "snapshot", Tables: []string{`my\.shop.*`}}},
-		CheckpointInterval: time.Second, AlignTimeout: 30 * time.Second, SnapshotChunkRows: 8192, SnapshotReaders: 2,
-		Parallel: true, Partitions: 8, Workers: runtime.GOMAXPROCS(0), Mailbox: 8, Node: host,
+		CheckpointInterval: time.Second, AlignTimeout: 30 * time.Second, SnapshotChunkRows: 8192, SnapshotReaders: 4,
+		Parallel: true, Partitions: min(max(4, runtime.GOMAXPROCS(0)), 16), Workers: runtime.GOMAXPROCS(0), Mailbox: 16, Node: host,
 	})
 	same(t, "a file source's position", mustLoad(t, nil, "--source", "file://logs").Sources[0].From, "earliest")
 	same(t, "a file sink's state", mustLoad(t, nil, "--sink", "file://out").State.String(), "file://out/.braid")

@@ -32,12 +32,12 @@ type Flags struct {
 	AlignTimeout       time.Duration `group:"Checkpoints" placeholder:"DURATION" default:"30s" help:"How long sources wait for each other at a marker (default ${default})."`
 
 	SnapshotChunkRows int  `group:"Speed" placeholder:"N" default:"8192" help:"The rows in one chunk of a copy (default ${default})."`
-	SnapshotReaders   int  `group:"Speed" placeholder:"N" default:"2" help:"The connections that a copy reads with (default ${default})."`
+	SnapshotReaders   int  `group:"Speed" placeholder:"N" default:"4" help:"The connections that a copy reads with (default ${default})."`
 	SnapshotRate      int  `group:"Speed" placeholder:"N" help:"The most rows a second that a copy reads (default: no limit)."`
 	Parallel          bool `group:"Speed" default:"true" help:"On by default. --parallel=false does all work on one goroutine."`
-	Partitions        int  `group:"Speed" placeholder:"N" default:"8" help:"The number of partition actors (default ${default})."`
+	Partitions        *int `group:"Speed" placeholder:"N" help:"The number of partition actors (default: one for each CPU, from 4 to 16)."`
 	Workers           *int `group:"Speed" placeholder:"N" help:"How many partitions run at once on a node (default: one for each CPU)."`
-	Mailbox           int  `group:"Speed" placeholder:"N" default:"8" help:"The batches that one partition's mailbox holds (default ${default})."`
+	Mailbox           int  `group:"Speed" placeholder:"N" default:"16" help:"The batches that one partition's mailbox holds (default ${default})."`
 
 	Node       string   `group:"Cluster" placeholder:"NAME" help:"This node's name (default: the host name)."`
 	Gossip     string   `group:"Cluster" placeholder:"HOST:PORT" help:"The address for membership, TCP and UDP."`

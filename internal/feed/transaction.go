@@ -54,7 +54,8 @@ func (t *transaction) stored(state *messages.SourceState) bool {
 
 // resume forgets the open transaction, but for the part that is delivered.
 func (t *transaction) resume(cut *messages.OpenTransaction) {
-	*t = transaction{Txn: t.Txn, cut: cut}
+	t.open, t.announced, t.row, t.tablesChanged = false, false, 0, 0
+	t.tally, t.markers, t.cut = tally{}, nil, cut
 }
 
 // enter opens the transaction of an event, unless it is open.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// batchCost is the cost at which a batch is full: some 800 rows of a typical
+	// batchCost is the cost at which a batch is full: some 1,400 rows of a typical
 	// table. Larger ones save no more messages, and outgrow the CPU's caches.
-	batchCost = 1 << 20
+	batchCost = 2 << 20
 	// batchSteps keeps a step's index within 16 bits.
 	batchSteps = 1 << 13
 	// controlCost is charged for a control event.
@@ -26,6 +26,8 @@ type Router struct {
 	next   Ticket
 	batch  *Batch
 	slices []*Slice
+	// sizes has the size of each partition's last slice, as a guess at the next.
+	sizes []int
 
 	// plans lists the batch's plans in the order of its tables.
 	plans   []*row.Plan
@@ -45,6 +47,7 @@ func NewRouter(source string, first Ticket, partitions int) *Router {
 		next:    first,
 		batch:   &Batch{},
 		slices:  make([]*Slice, partitions),
+		sizes:   make([]int, partitions),
 		indexes: map[*row.Plan]uint16{},
 	}
 }
@@ -78,7 +81,7 @@ func (r *Router) AddRow(c *format.Change, key []byte) {
 	partition := r.partitionOf(key)
 	s := r.slices[partition]
 	if s == nil {
-		s = &Slice{SourceName: r.source, Partition: partition}
+		s = &Slice{SourceName: r.source, Partition: partition, units: takeBuffer(r.sizes[partition])}
 		r.slices[partition] = s
 	}
 	if s.txnCount != r.txnCount {
@@ -130,6 +133,7 @@ func (r *Router) Flush(barrier *Barrier) (*Batch, []*Slice) {
 	for _, s := range r.slices {
 		if s != nil {
 			s.Ticket, s.plans = b.Ticket, r.plans
+			r.sizes[s.Partition] = min(len(s.units), batchCost/growth)
 			slices = append(slices, s)
 		}
 	}

@@ -22,7 +22,7 @@ func (l *loader) readColumns(ctx context.Context) error {
 	query := `SELECT TABLE_SCHEMA, TABLE_NAME, ORDINAL_POSITION, IFNULL(CHARACTER_MAXIMUM_LENGTH, 0), IFNULL(NUMERIC_PRECISION, 0),
 		IFNULL(NUMERIC_SCALE, -1), IFNULL(DATETIME_PRECISION, 0), COLUMN_NAME, IFNULL(DATA_TYPE, ''), COLUMN_TYPE, IS_NULLABLE,
 		IFNULL(COLLATION_NAME, ''), IFNULL(EXTRA, ''), IFNULL(GENERATION_EXPRESSION, ''), COLUMN_DEFAULT
-		FROM information_schema.COLUMNS` + l.where("TABLE_SCHEMA", "TABLE_NAME")
+		FROM information_schema.COLUMNS` + l.where("TABLE_SCHEMA", "TABLE_NAME") + l.exceptSysViews()
 	into := []any{
 		&r.position, &r.length, &r.precision, &r.scale, &r.fraction, &r.name, &r.dataType, &r.fullType, &r.nullable,
 		&r.collation, &r.extra, &r.source, &r.initial,
@@ -153,4 +153,15 @@ func trimZeroFill(number string) string {
 		number = number[1:]
 	}
 	return number
+}
+
+// exceptSysViews leaves out the hundred views of the database sys, which on a small
+// server have most of all columns, unless someone has put a table there.
+func (l *loader) exceptSysViews() string {
+	for name, d := range l.drafts {
+		if name.DB == "sys" && name.Table != "sys_config" && d.Presence != Silent {
+			return ""
+		}
+	}
+	return " AND (TABLE_SCHEMA <> BINARY 'sys' OR TABLE_NAME = 'sys_config')"
 }

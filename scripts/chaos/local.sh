@@ -62,6 +62,8 @@ blank_data() {
 server_start() {
   local host=${server_hosts[$1]}
   [[ -d $dir/$1 ]] || cp -R "$(blank_data)" "$dir/$1"
+  # A killed server leaves its lock, whose process id may since be that of another.
+  rm -f "$dir/$1/socket.lock"
   # Commits survive a kill of the server, though not of the machine.
   launch "$1" "${in_hub[@]}" "$mysqld" --no-defaults --user="$(id -un)" --datadir="$dir/$1" --socket=socket \
     --bind-address="$net.$host" --port=$mysql_port --mysqlx=OFF --skip-name-resolve --init-file="$dir/init.sql" \

@@ -1,6 +1,9 @@
 package event
 
-import "errors"
+import (
+	"encoding/binary"
+	"errors"
+)
 
 // ErrDamaged is the error for an event whose fields do not fit in it.
 var ErrDamaged = errors.New("the event is shorter than its fields, or they contradict each other")
@@ -35,6 +38,14 @@ func (c *cursor) take(n uint64) []byte {
 
 // uint reads a little-endian number of n bytes.
 func (c *cursor) uint(n uint64) (value uint64) {
+	if len(c.data) >= 8 && n <= 8 {
+		value, c.data = binary.LittleEndian.Uint64(c.data)&(1<<(8*n)-1), c.data[n:]
+		return value
+	}
+	return c.uintAtEnd(n)
+}
+
+func (c *cursor) uintAtEnd(n uint64) (value uint64) {
 	for i, b := range c.take(n) {
 		value |= uint64(b) << (8 * i)
 	}

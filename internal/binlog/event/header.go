@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/braidcdc/braid/internal/schema"
 )
@@ -143,7 +142,7 @@ func (f *Format) Body(h *Header, raw []byte) ([]byte, error) {
 
 func checksumHolds(raw []byte) bool {
 	end := len(raw) - checksumSize
-	return end >= HeaderSize && crc32.ChecksumIEEE(raw[:end]) == binary.LittleEndian.Uint32(raw[end:])
+	return end >= HeaderSize && checksum(raw[:end]) == binary.LittleEndian.Uint32(raw[end:])
 }
 
 func (f *Format) parse(raw []byte) error {

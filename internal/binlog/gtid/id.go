@@ -41,6 +41,25 @@ func (id *ID) Append(dst []byte) []byte {
 	return strconv.AppendUint(dst, id.Seq, 10)
 }
 
+// Text writes one id after another. They mostly differ only in their numbers.
+type Text struct {
+	source Source
+	text   []byte
+	// number is where the number begins in text, or 0.
+	number int
+}
+
+// Of is the id as Append writes it, valid until the next call.
+func (t *Text) Of(id *ID) []byte {
+	if t.number > 0 && !id.MariaDB && id.Source == t.source {
+		t.text = strconv.AppendUint(t.text[:t.number], id.Seq, 10)
+	} else {
+		t.source, t.text = id.Source, id.Append(t.text[:0])
+		t.number = bytes.LastIndexByte(t.text, ':') + 1
+	}
+	return t.text
+}
+
 func appendUUID(dst []byte, uuid *[16]byte) []byte {
 	dst = append(hex.AppendEncode(dst, uuid[:4]), '-')
 	dst = append(hex.AppendEncode(dst, uuid[4:6]), '-')

@@ -144,6 +144,9 @@ func (s *Set) domain(domain uint32) (int, bool) {
 }
 
 func (s *Set) source(source Source) (int, bool) {
+	if len(s.sources) == 1 && s.sources[0].Source == source {
+		return 0, true
+	}
 	return slices.BinarySearchFunc(s.sources, source, func(r ranges, s Source) int { return r.compare(s) })
 }
 
