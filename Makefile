@@ -8,7 +8,7 @@ LINT  = $(GO) tool -modfile=tools/lint/go.mod golangci-lint
 
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
-SCRIPTS   = .ci/run $(shell find scripts docker -name '*.sh' 2>/dev/null)
+SCRIPTS   = .ci/run $(shell find scripts docker examples -name '*.sh' 2>/dev/null)
 
 .PHONY: build test servers demo bench chaos lint generate baseline install dist clean help
 

@@ -48,15 +48,16 @@ func (c snapshotCommand) Run(ctx context.Context, s *config.Settings, log *slog.
 		return err
 	}
 	for source, tables := range copies {
+		news := "the pipeline has the request; see `braid status` for its progress"
 		if c.Wait {
-			err = requestCopies(ctx, store, source, tables)
+			news, err = "the copies are in the sink", requestCopies(ctx, store, source, tables)
 		} else {
 			err = startCopies(ctx, store, source, tables, last.GetMarkerMode())
 		}
 		if err != nil {
 			return err
 		}
-		log.Info("the pipeline has the request; see `braid status` for its progress", "source", source, "tables", len(tables))
+		log.Info(news, "source", source, "tables", len(tables))
 	}
 	return nil
 }
