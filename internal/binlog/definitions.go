@@ -28,6 +28,8 @@ type definitions struct {
 
 	// merged is committed with the presumed tables, as it is stored.
 	merged, mergedFrom *schema.Catalog
+	// earlierFile is a file that lies wholly before readAt.
+	earlierFile string
 }
 
 type loadedTable struct {
@@ -84,7 +86,7 @@ func (d *definitions) commit(at *mark) {
 			}
 		}
 	}
-	if d.readAt != nil && at.covers(d.readAt) {
+	if d.readAt != nil && d.reachedReadAt(at) {
 		for _, t := range d.presumed {
 			d.installIfNew(t)
 		}
@@ -119,4 +121,16 @@ func (d *definitions) forgetAll(why string) {
 	for name := range d.catalog.Names() {
 		d.catalog = d.catalog.Forget(name, why)
 	}
+}
+
+// reachedReadAt is asked at every commit, so it compares a file's name only once.
+func (d *definitions) reachedReadAt(at *mark) bool {
+	if at.file == d.earlierFile && at.file != "" {
+		return false
+	}
+	reached := at.covers(d.readAt)
+	if !reached && at.file != d.readAt.file && at.sharesFiles(d.readAt.server, d.readAt.file) {
+		d.earlierFile = at.file
+	}
+	return reached
 }

@@ -355,6 +355,10 @@ var controls = []struct {
 }
 
 func (f *framer) statement(body []byte) error {
+	if thread, ok := event.IsBegin(f.header.Type, body); ok {
+		f.txn.ThreadID, f.multi = thread, true
+		return nil
+	}
 	var q event.QueryBody
 	if err := q.Parse(f.header.Type, body); err != nil {
 		return err

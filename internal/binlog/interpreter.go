@@ -18,6 +18,9 @@ type interpreter struct {
 	// maps has the last table map of each table, and active those of this statement.
 	maps   map[string]*tableMap
 	active []activeMap
+	// last is what the last table map, lastBody, came to.
+	last     activeMap
+	lastBody []byte
 	// Of the open transaction: the tables with rows out, and those with a gap.
 	touched, gapped []schema.Name
 

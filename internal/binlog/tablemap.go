@@ -33,6 +33,11 @@ type activeMap struct {
 }
 
 func (in *interpreter) tableMap(body []byte) error {
+	// Most statements are for the same table as the one before.
+	if bytes.Equal(body, in.lastBody) && in.last.tableMap != nil {
+		in.active = append(in.active, in.last)
+		return nil
+	}
 	id, name, definition, err := event.SplitTableMap(body)
 	if err != nil {
 		return err
@@ -49,7 +54,8 @@ func (in *interpreter) tableMap(body []byte) error {
 		}
 		in.maps[string(name)] = m
 	}
-	in.active = append(in.active, activeMap{id, m})
+	in.last, in.lastBody = activeMap{id, m}, append(in.lastBody[:0], body...)
+	in.active = append(in.active, in.last)
 	return nil
 }
 

@@ -80,6 +80,7 @@ type Feed struct {
 	cuts cuts
 	gaps gaps
 
+	commits   uint64
 	connected bool
 	// lostAt is when the connection was lost, or zero if it has not been.
 	lostAt time.Time

@@ -12,6 +12,9 @@ import (
 // maxMarkers bounds the markers of one transaction, which a checkpoint lists.
 const maxMarkers = 64
 
+// commitsPerLook is how often a source that is never idle looks whether it has caught up.
+const commitsPerLook = 64
+
 // transaction follows the source transaction that is being read.
 type transaction struct {
 	format.Txn
@@ -138,7 +141,9 @@ func (f *Feed) commit(e *binlog.Event) error {
 	}
 	f.cuts.markers = append(f.cuts.markers, t.markers...)
 	t.resume(t.cut)
-	f.noteProgress(false)
+	if f.commits++; f.commits%commitsPerLook == 0 {
+		f.noteProgress(false)
+	}
 	return nil
 }
 

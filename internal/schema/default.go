@@ -68,7 +68,7 @@ func (a *applier) storedValue(c *Column, l ddl.Literal) (string, bool) {
 var (
 	printedNumber = regexp.MustCompile(`^(0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d+)$`)
 	printedUUID   = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	numberSyntax  = regexp.MustCompile(`^[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?$`)
+	numberSyntax  = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 	dateSyntax    = regexp.MustCompile(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?)?)?$`)
 	compactDate   = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)(?:\.(\d*))?)?$`)
 	timeSyntax    = regexp.MustCompile(`^(-?)(\d{1,3}):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?$`)
@@ -82,7 +82,7 @@ func storedNumber(c *Column, l ddl.Literal) (string, bool) {
 	if l.Kind == ddl.Bytes || c.Type == Bit && l.Kind == ddl.String {
 		text = new(big.Int).SetBytes([]byte(l.Text[:min(len(l.Text), 8)])).String()
 	}
-	if !numberSyntax.MatchString(text) || c.Scale > maxScale {
+	if !isNumber(text) || c.Scale > maxScale {
 		return "", false
 	}
 	number, _ := new(big.Rat).SetString(text)
@@ -207,3 +207,7 @@ func (a *applier) timeZone() *time.Location {
 	zone, _ := time.LoadLocation(name)
 	return zone
 }
+
+// isNumber bounds the digits itself: a pattern that counted them would take two
+// milliseconds to compile at every start.
+func isNumber(text string) bool { return len(text) <= 800 && numberSyntax.MatchString(text) }

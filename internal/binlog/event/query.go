@@ -2,6 +2,7 @@ package event
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/braidcdc/braid/internal/schema"
 )
@@ -33,6 +34,16 @@ func (q *QueryBody) Parse(t Type, body []byte) (err error) {
 		return err
 	}
 	return c.err()
+}
+
+// IsBegin is a short cut through Parse for the BEGIN of every transaction.
+func IsBegin(t Type, body []byte) (threadID uint32, ok bool) {
+	const dbSizeAt, statusSizeAt, fixedSize = 8, 11, 13
+	if t != Query || len(body) < fixedSize {
+		return 0, false
+	}
+	text := fixedSize + int(binary.LittleEndian.Uint16(body[statusSizeAt:])) + int(body[dbSizeAt]) + 1
+	return binary.LittleEndian.Uint32(body), text <= len(body) && string(body[text:]) == "BEGIN"
 }
 
 // The session settings that a statement carries, by their codes.
