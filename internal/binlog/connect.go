@@ -9,6 +9,7 @@ import (
 	"github.com/braidcdc/braid/internal/binlog/gtid"
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/internal/wait"
 )
 
 const (
@@ -46,10 +47,7 @@ type connector struct {
 func (c *connector) connect(ctx context.Context, state State) attempt {
 	if c.failures > 0 {
 		pause := min(firstBackoff<<min(c.failures-1, 10), maxBackoff)
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-		}
+		wait.Sleep(ctx, pause/2+rand.N(pause/2))
 	}
 	at, err := markOf(state.Position)
 	if err != nil {

@@ -55,8 +55,9 @@ func packedInt(data []byte) (n uint64, size int) {
 	return littleEndian(data[1:size]), size
 }
 
-// cutPacked takes a length-encoded string off the front of data.
-func cutPacked(data []byte) (value, rest []byte, ok bool) {
+// CutPacked takes a length-encoded string off the front of data. It fails on a NULL,
+// or if data ends too soon.
+func CutPacked(data []byte) (value, rest []byte, ok bool) {
 	n, size := packedInt(data)
 	if size == 0 || n > uint64(len(data)-size) {
 		return nil, nil, false

@@ -98,14 +98,14 @@ func (n *jsonNode) open() bool {
 // applyFirst applies one edit: an operation, a path and, but for a removal, a value.
 func (n *jsonNode) applyFirst(edits []byte) (rest []byte, ok bool) {
 	operation := edits[0]
-	path, rest, ok := cutPacked(edits[1:])
+	path, rest, ok := CutPacked(edits[1:])
 	if !ok || operation > editRemove {
 		return nil, false
 	}
 	var value jsonNode
 	if operation != editRemove {
 		var doc []byte
-		if doc, rest, ok = cutPacked(rest); !ok {
+		if doc, rest, ok = CutPacked(rest); !ok {
 			return nil, false
 		}
 		if value, ok = parseJSON(doc); !ok {

@@ -92,7 +92,7 @@ func copySpan(data []byte, at int) (start, end int) {
 			return at + 1, at + 1 + first
 		}
 	}
-	value, rest, ok := cutPacked(data[at:])
+	value, rest, ok := CutPacked(data[at:])
 	if !ok {
 		return -1, -1
 	}

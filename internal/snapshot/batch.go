@@ -5,8 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
+	"github.com/braidcdc/braid/internal/row"
 	"github.com/braidcdc/braid/messages"
 )
 
@@ -42,11 +41,11 @@ func (b *batch) image(s span) []byte { return b.data[s.from:s.to:s.to] }
 // endRow takes the bytes from start on as a row that begins with keyParts values.
 func (b *batch) endRow(start, keyParts int) error {
 	for range keyParts {
-		_, size := firstValue(b.data[start:])
-		if size == 0 {
+		_, rest, ok := row.CutPacked(b.data[start:])
+		if !ok {
 			return errBadRow
 		}
-		start += size
+		start = len(b.data) - len(rest)
 	}
 	b.rows = append(b.rows, span{start, len(b.data)})
 	return nil
@@ -60,37 +59,9 @@ func (b *batch) key(i int) *messages.Key {
 	}
 	key := &messages.Key{}
 	for start < b.rows[i].from {
-		value, size := firstValue(b.data[start:])
+		value, rest, _ := row.CutPacked(b.data[start:])
 		key.Parts = append(key.Parts, bytes.Clone(value))
-		start += size
+		start = len(b.data) - len(rest)
 	}
 	return key
-}
-
-// firstValue reads a value of a text-protocol row. The size is 0 if it is NULL
-// or cut short.
-func firstValue(data []byte) (value []byte, size int) {
-	if len(data) == 0 {
-		return nil, 0
-	}
-	switch data[0] {
-	case 0xfb, 0xff:
-		return nil, 0
-	case 0xfc:
-		size = 3
-	case 0xfd:
-		size = 4
-	case 0xfe:
-		size = 9
-	default:
-		size = 1
-	}
-	if len(data) < size {
-		return nil, 0
-	}
-	length, _, _ := mysql.LengthEncodedInt(data)
-	if length > uint64(len(data)-size) {
-		return nil, 0
-	}
-	return data[size : size+int(length)], size + int(length)
 }
