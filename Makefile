@@ -3,8 +3,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINDIR  ?= $(or $(shell $(GO) env GOBIN),$(HOME)/.local/bin)
 
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
-BUF   = $(GO) tool -modfile=tools/buf/go.mod buf
-LINT  = $(GO) tool -modfile=tools/lint/go.mod golangci-lint
+BUF   = "$$(scripts/server.sh buf-1.66.0)"
+LINT  = "$$(scripts/server.sh golangci-lint-2.12.2)"
 
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 SHA256    = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)

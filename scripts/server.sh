@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
-# Prints the path of a program that the tests need, fetching it first if it must.
+# Prints the path of a program that the tests or the linters need, fetching it first if it must.
 #
 #   scripts/server.sh PACKAGE [PROGRAM]
 #   scripts/server.sh mysql-8.4 mysqlbinlog
 #
-# It tries PATH, then conda-forge through micromamba, then Debian's packages.
+# It tries PATH, then conda-forge through micromamba, then Debian's packages,
+# then Go's modules.
 # What it fetches is unpacked in the user's cache folder: it needs no root and
 # changes nothing on the system.
 set -euo pipefail
 
 package=${1:-}
-conda=() debian=() version=. version_flag=--version
+conda=() debian=() module='' version=. version_flag=--version
 case $package in
 mysql-5.7) main=mysqld version='Ver 5\.7\.' conda=(mysql=5.7.20) ;;
 mysql-8.0) main=mysqld version='Ver 8\.0\.' conda=(mysql-server=8.0.33 mysql-client=8.0.33) ;;
@@ -22,8 +23,10 @@ kcat) main=kcat version_flag=-V debian=(kcat) ;;
 chromium) main=chromium debian=(chromium) ;;
 jq) main=jq conda=(jq) debian=(jq) ;;
 shellcheck) main=shellcheck conda=(shellcheck) debian=(shellcheck) ;;
+golangci-lint-2.12.2) main=golangci-lint conda=(golangci-lint=2.12.2) module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 ;;
+buf-1.66.0) main=buf conda=(buf=1.66.0) module=github.com/bufbuild/buf/cmd/buf@v1.66.0 ;;
 *)
-  echo "usage: $0 mysql-5.7|mysql-8.0|mysql-8.4|mysql-9|mariadb|postgres|kcat|chromium|jq|shellcheck [PROGRAM]" >&2
+  echo "usage: $0 mysql-5.7|mysql-8.0|mysql-8.4|mysql-9|mariadb|postgres|kcat|chromium|jq|shellcheck|golangci-lint-2.12.2|buf-1.66.0 [PROGRAM]" >&2
   exit 2
   ;;
 esac
@@ -117,18 +120,27 @@ write_launcher() {
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@" %s\n' "$2" "$1" "$arguments"
 }
 
-answer_from_system
+fetch_module() {
+  [[ -n $module ]] || return 1
+  echo "Compiling $module into $prefix"
+  rm -rf "$prefix"
+  GOBIN=$prefix/bin go install "$module"
+}
+
+# Each version of a linter has its own findings, so the one on PATH will not do.
+[[ -n $module ]] || answer_from_system
 answer_from_cache
 lock
 answer_from_cache
-if [[ ! -e $prefix/complete ]] && { fetch_conda || fetch_debian; } >&2 </dev/null; then
+if [[ ! -e $prefix/complete ]] && { fetch_conda || fetch_debian || fetch_module; } >&2 </dev/null; then
   touch "$prefix/complete"
   answer_from_cache
 fi
 
 {
-  echo "Cannot find or fetch $program. Install $package and put its programs on PATH."
-  ((${#conda[@]} == 0)) || echo "Or install micromamba, and this script fetches ${conda[*]} from conda-forge."
+  echo "Cannot find or fetch $program."
+  [[ -n $module ]] || echo "Install $package and put its programs on PATH."
+  ((${#conda[@]} == 0)) || echo "With micromamba installed, this script fetches ${conda[*]} from conda-forge."
   ((${#debian[@]} == 0)) || echo "On Debian or Ubuntu: apt-get install ${debian[*]}"
   [[ ! -e $prefix ]] || echo "To fetch it anew, remove $prefix."
 } >&2
