@@ -133,7 +133,7 @@ func (e *epoch) run(actorsRun func() bool) error {
 
 func (e *epoch) runtime() runtime {
 	if e.Settings.Parallel {
-		return &parallel{newSupervisor(e.ctx, e.system(), e.fail), e.leader, e.state.Number}
+		return &parallel{newSupervisor(e.ctx, e.awaitSystem(), e.fail), e.leader, e.state.Number}
 	}
 	return &serial{ctx: e.ctx, fail: e.fail, encoder: flow.NewPartition(e.Sink.Encoder()), signal: make(chan struct{}, 1)}
 }

@@ -25,9 +25,7 @@ const (
 	// steadyAfter is the age at which an epoch's failure counts as a new trouble.
 	steadyAfter = 5 * time.Second
 	// maxPanics is how many panics in a row show that replay only repeats them.
-	maxPanics = 3
-	// patience is how long a run that is to end by itself outlasts failures.
-	patience        = time.Minute
+	maxPanics       = 3
 	publishInterval = time.Second
 )
 
@@ -53,8 +51,9 @@ type leader struct {
 	// stop ends when the process is asked to.
 	stop      context.Context
 	retention *retention
-	system    func() *actor.ActorSystem
 	opener    sourceOpener
+	// awaitSystem returns the cluster's actor system, or else one of the leader's own.
+	awaitSystem func() *actor.ActorSystem
 	// first says that no epoch has ended yet.
 	first bool
 	// checkpoints counts those of the current epoch.
@@ -70,6 +69,7 @@ func Lead(stop context.Context, lease *recovery.Lease, c Config) error {
 
 func lead(stop context.Context, lease *recovery.Lease, c Config, opener sourceOpener) error {
 	l := &leader{Config: c, lease: lease, stop: stop, retention: newRetention(c), opener: opener, first: true}
+	l.awaitSystem = prepareSystem(c)
 	ctx, cancel := context.WithCancel(lease.Context())
 	var watchers sync.WaitGroup
 	watchers.Go(func() { l.retention.watch(ctx) })
@@ -89,13 +89,18 @@ func lead(stop context.Context, lease *recovery.Lease, c Config, opener sourceOp
 	return err
 }
 
-func (l *leader) runEpochs() error {
-	l.system = func() *actor.ActorSystem { return l.System }
-	if l.System == nil && l.Settings.Parallel {
-		// Making one takes milliseconds, which the first epoch spends waiting for servers.
-		l.system = sync.OnceValue(NewSystem)
-		go l.system()
+// prepareSystem makes a lone process's actor system in the background. That takes
+// milliseconds, which the first epoch spends waiting for servers.
+func prepareSystem(c Config) (await func() *actor.ActorSystem) {
+	if c.System != nil || !c.Settings.Parallel {
+		return func() *actor.ActorSystem { return c.System }
 	}
+	await = sync.OnceValue(NewSystem)
+	go await()
+	return await
+}
+
+func (l *leader) runEpochs() error {
 	backoff, panics, troubleSince := firstBackoff, 0, time.Now()
 	for {
 		began := time.Now()
@@ -124,8 +129,8 @@ func (l *leader) runEpochs() error {
 			return nil
 		case panics == maxPanics:
 			return fault.Fatal("a replay met this bug again, please report it: %w", err)
-		case l.Settings.Until.CaughtUp && time.Since(troubleSince) > patience:
-			return fmt.Errorf("still failing after %s: %w", patience, err)
+		case l.Settings.Until.CaughtUp && time.Since(troubleSince) > config.CaughtUpPatience:
+			return fmt.Errorf("still failing after %s: %w", config.CaughtUpPatience, err)
 		}
 
 		l.Log.Warn("epoch ended; replaying from the checkpoint", "cause", err)

@@ -9,13 +9,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/braidcdc/braid/actors"
+	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/flow"
 	"github.com/braidcdc/braid/internal/wait"
 	"github.com/braidcdc/braid/messages"
 )
-
-// maxMailbox bounds what an invitation can make this node allocate.
-const maxMailbox = 1 << 16
 
 var errDismissed = errors.New("the leader closed the link")
 
@@ -52,7 +50,7 @@ func (h *host) invited(id string, invitation *messages.Invitation) {
 
 	pidOf, stop := actors.Host(l.ctx, actors.Hosting{
 		System: h.System, Encoder: h.Sink.Encoder(), Workers: h.Settings.Workers,
-		Mailbox: min(max(1, int(invitation.GetMailbox())), maxMailbox), Fail: l.end,
+		Mailbox: min(max(1, int(invitation.GetMailbox())), config.MaxMailbox), Fail: l.end,
 		Complete: func(c *flow.Completion) {
 			l.sendMessage(c.Message())
 			c.Release()

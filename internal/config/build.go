@@ -16,7 +16,6 @@ const (
 	maxNameBytes   = 64
 	maxMarkerRunes = 191
 	maxPartitions  = 1024
-	maxMailbox     = 1 << 16
 	maxChunkRows   = 1 << 24
 	maxReaders     = 64
 )
@@ -128,7 +127,7 @@ func (b *builder) speed() {
 	if f.Partitions != nil {
 		s.Partitions = b.within("--partitions", *f.Partitions, maxPartitions)
 	}
-	s.Mailbox = b.within("--mailbox", f.Mailbox, maxMailbox)
+	s.Mailbox = b.within("--mailbox", f.Mailbox, MaxMailbox)
 	s.Workers = runtime.GOMAXPROCS(0)
 	if f.Workers != nil {
 		s.Workers = b.within("--workers", *f.Workers, maxPartitions)

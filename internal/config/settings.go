@@ -7,6 +7,13 @@ import (
 	"github.com/braidcdc/braid/internal/fault"
 )
 
+const (
+	// MaxMailbox bounds --mailbox, and so what a leader can have another node allocate.
+	MaxMailbox = 1 << 16
+	// CaughtUpPatience is how long a run with --until caught-up outlasts failures.
+	CaughtUpPatience = time.Minute
+)
+
 // Settings describes one pipeline, and this node's part in it.
 type Settings struct {
 	Pipeline string

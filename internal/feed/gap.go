@@ -13,12 +13,8 @@ import (
 	"github.com/braidcdc/braid/messages"
 )
 
-const (
-	// maxGaps bounds the gaps that a barrier describes. All are counted and logged.
-	maxGaps = 16
-	// patience is how long a run that is to end by itself waits for a lost server.
-	patience = time.Minute
-)
+// maxGaps bounds the gaps that a barrier describes. All are counted and logged.
+const maxGaps = 16
 
 // gaps are those met in this epoch.
 type gaps struct {
@@ -97,8 +93,8 @@ func (f *Feed) lose(cause error) error {
 	f.connected = false
 	f.Meter.Lost(cause, f.lostAt)
 	f.Log.Warn("source is unreachable; trying again", "cause", cause)
-	if f.Settings.Until.CaughtUp && now.Sub(f.lostAt) > patience {
-		return fault.Fatal("source %s was unreachable for %s: %w", f.Source.Name, patience, cause)
+	if f.Settings.Until.CaughtUp && now.Sub(f.lostAt) > config.CaughtUpPatience {
+		return fault.Fatal("source %s was unreachable for %s: %w", f.Source.Name, config.CaughtUpPatience, cause)
 	}
 	return nil
 }
