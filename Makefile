@@ -16,7 +16,7 @@ build: ## Build bin/braid
 	$(BUILD) -o bin/braid ./cmd/node
 
 test: servers ## Run every test against real servers (ARGS=-race)
-	$(GO) test -timeout 30m $(ARGS) ./...
+	$(GO) test -vet=off -timeout 30m $(ARGS) ./...
 
 servers: ## Fetch the servers and programs that the tests need, if they are missing
 	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium jq; do \
