@@ -92,6 +92,24 @@ func TestPurgedPosition(t *testing.T) {
 	})
 }
 
+func TestAServerThatCannotReadItsBinlogIsGivenUp(t *testing.T) {
+	s := newTail(t, shared(t, testserver.MySQL57))
+	state := must(s.locate("now"))(t)
+	s.exec(createA)
+	state.Position.Pos++
+	s.open(state)
+	losses := 0
+	_, err := s.until(func(e *Event) bool {
+		if e.Kind == Lost {
+			losses++
+		}
+		return losses == maxRefusals
+	})
+	if expectError(t, err, fault.ExitFailed, "cannot send its binlog"); losses != maxRefusals-1 {
+		t.Errorf("it was tried again %d times", losses)
+	}
+}
+
 func TestResetBinlog(t *testing.T) {
 	onEach(t, func(t *testing.T, s *tail) {
 		reset := "RESET MASTER"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
@@ -87,6 +88,39 @@ func TestUnloggedAlterIsOneGap(t *testing.T) {
 		s.exec("INSERT INTO a VALUES (3, 3)")
 		s.expect("c a id=3 n=3")
 	})
+}
+
+func TestALastBigIntIsNotTakenForAHash(t *testing.T) {
+	s := newTail(t, shared(t, testserver.MariaDB))
+	s.exec(createA, "CREATE TABLE b (id INT UNIQUE)", "CREATE TABLE c (id TEXT UNIQUE)")
+	s.start("now")
+	s.unlogged("ALTER TABLE a ADD n BIGINT", "ALTER TABLE b ADD n BIGINT", "ALTER TABLE c ADD n BIGINT")
+	s.exec("INSERT INTO a VALUES (1, 1)", "INSERT INTO b VALUES (2, 2)", "INSERT INTO c VALUES (3, 3)")
+	s.expect("gap a", "c b id=2 n=2", "gap c")
+	// MyISAM hashes a key that InnoDB would not.
+	s.exec("CREATE TABLE d (id VARCHAR(300) CHARSET utf8mb4 UNIQUE) ENGINE MyISAM", "INSERT INTO d VALUES (4)")
+	s.expect("ddl d", "c d id=4")
+}
+
+func TestStartWaitsForDDLThatIsLoggedButNotCommitted(t *testing.T) {
+	s := newTail(t, shared(t, testserver.MySQL80))
+	s.exec(createA)
+	s.setGlobal("sync_binlog", "1")
+	s.setGlobal("binlog_group_commit_sync_delay", "1000000")
+	before, writer, done := s.here(), s.server.Session(t, s.db), make(chan error, 1)
+	go func() {
+		_, err := writer.ExecContext(t.Context(), "ALTER TABLE a RENAME COLUMN id TO n")
+		done <- err
+	}()
+	for s.here() == before && len(done) == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	s.start("now")
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	s.exec("SET GLOBAL binlog_group_commit_sync_delay = 0", "INSERT INTO a VALUES (1)")
+	s.expect("c a n=1")
 }
 
 func TestServerVouchesForATableThatNoDDLTouches(t *testing.T) {

@@ -119,6 +119,9 @@ func keyByName(from, to *schema.Table) (key []int) {
 // table is not what it is taken for. A character set can have come from a default
 // that braid did not see, so there the map's is taken.
 func amend(known *schema.Table, m *event.Map) (*schema.Table, error) {
+	if m.Layout.MariaDB && len(m.Columns) > len(known.Columns)+countIndexes(known, mayBeHashed) {
+		return nil, fmt.Errorf("the binlog has %d columns and the definition %d", len(m.Columns), len(known.Columns))
+	}
 	table := known
 	for i := range min(len(known.Columns), len(m.Columns)) {
 		tracked := &known.Columns[i]
@@ -139,4 +142,26 @@ func amend(known *schema.Table, m *event.Map) (*schema.Table, error) {
 		table.Columns[i].Charset, table.Columns[i].Collation = logged.Charset, logged.Collation
 	}
 	return table, nil
+}
+
+const whyUnseenHashes = "its rows end in a column that is either the hash of a unique key or was added with sql_log_bin=0"
+
+// mayHaveUnseenHashes reports whether only the server can tell what a map's last
+// columns are. MariaDB logs a BIGINT for each unique key that it hashes, and which
+// those are also depends on the engine and the page size.
+func mayHaveUnseenHashes(known *schema.Table, m *event.Map) bool {
+	spare := len(m.Columns) - len(known.Columns)
+	return m.Layout.MariaDB && !m.Full && spare <= countIndexes(known, mayBeHashed) &&
+		spare > countIndexes(known, func(index schema.Index) bool { return index.Hashed })
+}
+
+func mayBeHashed(index schema.Index) bool { return index.Unique && index.Name != "PRIMARY" }
+
+func countIndexes(t *schema.Table, counts func(schema.Index) bool) (n int) {
+	for _, index := range t.Indexes {
+		if counts(index) {
+			n++
+		}
+	}
+	return n
 }

@@ -49,9 +49,6 @@ func (f *Feed) takeDDL(e *binlog.Event) error {
 
 // describe returns the events of one statement.
 func (f *Feed) describe(changes []schema.Change, statement string) (controls []*format.Control) {
-	if slices.ContainsFunc(changes, func(c schema.Change) bool { return hasMask(c.Before) || hasMask(c.After) }) {
-		statement = ""
-	}
 	for i := range changes {
 		change, c := &changes[i], f.control(format.DDL)
 		c.Name, c.Table = change.To, change.After
@@ -70,10 +67,6 @@ func (f *Feed) describe(changes []schema.Change, statement string) (controls []*
 		}
 	}
 	return controls
-}
-
-func hasMask(t *schema.Table) bool {
-	return t != nil && slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Mask != schema.Plain })
 }
 
 // cannotFollow returns a gap for each change that the sink cannot reproduce.

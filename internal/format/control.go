@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -109,7 +108,7 @@ func describeCheckpoint(o *messages.Outcome) *messages.Event_Checkpoint {
 func describeDDL(c *Control) *messages.Event_Ddl {
 	change := c.Change
 	ddl := &messages.Event_Ddl{Change: changeKinds[change.Kind]}
-	secretive := hasMask(change.Before) || hasMask(change.After)
+	secretive := change.Before.HasMasks() || change.After.HasMasks()
 	if !secretive {
 		ddl.Statement = valid(c.Statement)
 	}
@@ -132,10 +131,6 @@ func describeDDL(c *Control) *messages.Event_Ddl {
 		ddl.Key = append(ddl.Key, valid(change.After.Columns[i].Name))
 	}
 	return ddl
-}
-
-func hasMask(t *schema.Table) bool {
-	return t != nil && slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Mask != schema.Plain })
 }
 
 // describeColumn withholds an expression if secretive, as it can speak of other columns.

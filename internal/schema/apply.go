@@ -32,8 +32,8 @@ type Statement struct {
 // Effect is what a statement did.
 type Effect struct {
 	Changes []Change
-	// Text is the statement in UTF-8, without passwords or the values of masked
-	// columns. It is empty if there are no Changes.
+	// Text is the statement in UTF-8, without passwords. It is empty if there are
+	// no Changes, or if it may spell out a value of a masked column.
 	Text string
 	// Writes lists the tables whose rows the statement itself changed, so that no
 	// row event shows it. With WritesUnknown, any table may be among them.
@@ -57,8 +57,8 @@ func (c *Catalog) Apply(s Statement) (*Catalog, Effect) {
 	a := &applier{catalog: c, session: s, dialect: c.dialectOf(s)}
 	sql := string(s.SQL)
 	a.run(ddl.Parse(sql, a.dialect))
-	if len(a.effect.Changes) > 0 {
-		a.effect.Text = ddl.Text(sql, a.dialect, slices.ContainsFunc(a.effect.Changes, c.touchesMasks))
+	if len(a.effect.Changes) > 0 && !slices.ContainsFunc(a.effect.Changes, c.touchesMasks) {
+		a.effect.Text = ddl.Text(sql, a.dialect)
 	}
 	return a.catalog, a.effect
 }
@@ -82,7 +82,7 @@ func (c *Catalog) touchesMasks(change Change) bool {
 	if change.After == nil && change.Kind != Removed {
 		return c.masks != nil && len(c.masks.rules) > 0
 	}
-	return change.Before != nil && change.Before.hasMasks() || change.After != nil && change.After.hasMasks()
+	return change.Before.HasMasks() || change.After.HasMasks()
 }
 
 func (a *applier) run(statement ddl.Statement) {

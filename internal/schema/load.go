@@ -56,7 +56,8 @@ func load(ctx context.Context, db *sql.DB, only *Name) (*Catalog, error) {
 	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }()
 	l := &loader{conn: conn, only: only, drafts: map[Name]*draft{}}
 	steps := []func(context.Context) error{
-		l.readServer, l.readDatabases, l.readTables, l.readColumns, l.readIndexes, l.readForeignKeys, l.readTriggers, l.finish,
+		l.readServer, l.awaitDDL, l.readDatabases, l.readTables, l.readColumns, l.readIndexes, l.readForeignKeys, l.readTriggers,
+		l.finish,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -75,7 +76,7 @@ func ParseVersion(version string) Server {
 
 func (l *loader) readServer(ctx context.Context) error {
 	const settings = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocommit = 1, sql_select_limit = 18446744073709551615
-		/*!80030 , show_gipk_in_create_table_and_information_schema = ON */`
+		/*!80000 , lock_wait_timeout = 60 */ /*!80030 , show_gipk_in_create_table_and_information_schema = ON */`
 	if _, err := l.conn.ExecContext(ctx, settings); err != nil {
 		return err
 	}
@@ -87,6 +88,34 @@ func (l *loader) readServer(ctx context.Context) error {
 	server.LowerCaseNames, server.Collation, server.SystemUTC = lowerCase, modernName(collation), zone == "UTC"
 	l.catalog = NewCatalog(server)
 	return err
+}
+
+// awaitDDL waits for the statements that may be in the binlog already. MySQL 8 logs
+// DDL before it commits it, and until then information_schema shows the old table.
+// SHOW CREATE TABLE waits for that lock, but not behind DDL that has yet to get it.
+func (l *loader) awaitDDL(ctx context.Context) error {
+	if server := l.catalog.server; server.MariaDB || server.Version < 80000 {
+		return nil
+	}
+	var locked []Name
+	var name Name
+	const query = `SELECT DISTINCT OBJECT_SCHEMA, OBJECT_NAME FROM performance_schema.metadata_locks
+		WHERE OBJECT_TYPE = 'TABLE' AND LOCK_TYPE = 'EXCLUSIVE' AND LOCK_STATUS = 'GRANTED'`
+	if l.only != nil {
+		locked = []Name{*l.only}
+	} else if err := l.each(ctx, query, []any{&name.DB, &name.Table}, func() { locked = append(locked, name) }); optional(err) != nil {
+		return err
+	}
+	for _, name := range locked {
+		_, err := l.conn.ExecContext(ctx, "SHOW CREATE TABLE "+name.quoted())
+		if dsn.ErrorCode(err) == errLockWaitTimeout {
+			return fmt.Errorf("DDL keeps %s locked: %w", name, err)
+		}
+		if optional(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *loader) readDatabases(ctx context.Context) error {

@@ -68,7 +68,10 @@ func (l *loader) orderIndexes(ctx context.Context, t *Table) error {
 	return err
 }
 
-const errNoSuchTable = 1146
+const (
+	errNoSuchTable     = 1146
+	errLockWaitTimeout = 1205
+)
 
 var cascade = regexp.MustCompile(`ON (DELETE|UPDATE) (CASCADE|SET )`)
 

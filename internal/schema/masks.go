@@ -146,7 +146,7 @@ func inheritMarks(t, from *Table, origins []int) *Table {
 // followed. A masked column that is gone may have been renamed, so every column
 // with a new name takes its marks.
 func inheritMarksAfterLoss(t, from *Table) *Table {
-	if !from.hasMasks() {
+	if !from.HasMasks() {
 		return t
 	}
 	origins := helperOrigins(from, t)
@@ -175,6 +175,7 @@ func (c *Column) addMarks(from *Column) {
 	}
 }
 
-func (t *Table) hasMasks() bool {
-	return slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Mask != Plain })
+// HasMasks reports whether any column is dropped or hashed. A nil table has none.
+func (t *Table) HasMasks() bool {
+	return t != nil && slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Mask != Plain })
 }

@@ -59,11 +59,16 @@ func TestAMaskOutlastsDDLThatWasNotUnderstood(t *testing.T) {
 	}
 }
 
-func TestTextHidesTheValuesOfATableWithMasks(t *testing.T) {
+func TestTextIsWithheldWhereItMayHoldAMaskedValue(t *testing.T) {
 	c := shop(mysql84).WithMasks(mustMasks(t, nil, []string{"d.a.pin*"}))
-	_, effect := after(c, "ALTER TABLE a ADD pin INT(4) DEFAULT -1234, ADD pin2 ENUM('x') DEFAULT NULL, DEFAULT CHARSET latin1")
-	if want := "ALTER TABLE a ADD pin INT(4) DEFAULT '?', ADD pin2 ENUM('?') DEFAULT NULL, DEFAULT CHARSET latin1"; effect.Text != want {
-		t.Error(effect.Text)
+	for sql, withheld := range map[string]bool{
+		"ALTER TABLE a ADD pin INT CHECK (pin <> 1234)":           true,
+		"ALTER TABLE a ADD pin INT CHECK (pin <> 1234), LEVITATE": true,
+		"ALTER TABLE a ADD other INT DEFAULT 1234":                false,
+	} {
+		if _, effect := after(c, sql); (effect.Text == "") != withheld {
+			t.Errorf("%s gave %q", sql, effect.Text)
+		}
 	}
 }
 

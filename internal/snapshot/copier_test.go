@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"bytes"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -186,4 +188,38 @@ func TestMissingPrivilegeIsFatalAndNamesTheCure(t *testing.T) {
 			t.Errorf("%s: got %v", table, err)
 		}
 	}
+}
+
+func TestARefusalThatNoDDLExplainsIsFatalInTheEnd(t *testing.T) {
+	r := newRig(t, mysql84(t), keyed)
+	r.Exec(t, "SET sql_log_bin = 0; ALTER TABLE a DROP other")
+	var err error
+	for r.start("a"); err == nil && r.copier.Active(); {
+		_, err = r.step()
+	}
+	if !fault.IsFinal(err) || !strings.Contains(err.Error(), "sql_log_bin") || r.copier.jobs[0].refused.tries != maxRefusals {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACopyThatALockHoldsUpSaysSoOnce(t *testing.T) {
+	var log bytes.Buffer
+	r := newRig(t, mysql84(t), keyed)
+	r.config.Log = slog.New(slog.NewTextHandler(&log, nil))
+	r.Exec(t, "BEGIN; UPDATE a SET v = -1 WHERE id = 0")
+	j := r.start("a").copier.jobs[0]
+	tryUntil := func(tries int) *backoff {
+		for len(j.chunks) == 0 || j.chunks[0].blocked.tries < tries {
+			must(r.step())
+		}
+		return &j.chunks[0].blocked
+	}
+	tryUntil(1).tries = complainAfter - 1
+	tryUntil(complainAfter + 2)
+	if strings.Count(log.String(), "waits for another session") != 1 {
+		t.Errorf("the log is: %s", &log)
+	}
+	r.Exec(t, "COMMIT")
+	r.finish()
+	r.expect("a")
 }
