@@ -11,7 +11,7 @@ import (
 )
 
 // requestLife is how long a request for a checkpoint stays, should its command
-// die before the answer.
+// die before the answer. One that lives keeps posting it.
 const requestLife = time.Hour
 
 // forwardRequests hands what commands have posted to the actors that it concerns.
@@ -37,6 +37,11 @@ func (c *coordinator) forwardRequests(ctx context.Context) error {
 		}
 		if to == c.emitter && !c.Settings.MarkerMode {
 			c.pace.demand()
+		}
+	}
+	for id := range known {
+		if !c.forwarded[id] {
+			c.emitter.send(&messages.Request{Id: id})
 		}
 	}
 	return nil

@@ -1,14 +1,17 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/check"
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/internal/wait"
 	"github.com/braidcdc/braid/messages"
 )
@@ -67,30 +70,48 @@ func (r *retention) watch(ctx context.Context) {
 
 func (r *retention) watchSource(ctx context.Context, source config.Source) {
 	var warned time.Time
-	for ok := true; ok; ok = wait.Sleep(ctx, inspectInterval) {
+	for ok, mayBeRDS := true, true; ok; ok = wait.Sleep(ctx, inspectInterval) {
 		server, err := binlog.Inspect(ctx, source.URL)
+		var rds *check.RDS
+		if err == nil && mayBeRDS {
+			rds, err = check.AskRDS(ctx, source.URL)
+		}
 		if err != nil {
 			continue // The reader reports an unreachable source.
 		}
-		r.mu.Lock()
-		r.servers[source.Name] = server
-		state := ledger.Source(r.last, source.Name)
-		r.mu.Unlock()
-
-		needed := state.GetPosition()
-		if state.GetRereadFrom() != nil {
-			needed = state.GetRereadFrom()
+		if mayBeRDS = rds != nil; rds != nil {
+			server.Retention = rds.Retention
 		}
-		headroom, expires := server.Headroom(needed)
-		if !expires {
-			r.Board.Meter(source.Name).PurgeAt(time.Time{})
-			continue
-		}
-		r.Board.Meter(source.Name).PurgeAt(time.Now().Add(headroom))
-		if headroom < server.Retention/4 && time.Since(warned) > warnInterval {
+		needed := r.inspected(source.Name, server)
+		expiry := expiryOf(needed, server, rds)
+		r.Board.Meter(source.Name).Expiry(expiry)
+		if headroom := time.Until(expiry.At); !expiry.At.IsZero() && headroom <= server.Retention/4 && time.Since(warned) > warnInterval {
 			warned = time.Now()
 			r.Log.Warn("the checkpoint's binlog may soon be purged: let the pipeline catch up, or keep binlogs for longer",
-				"source", source.Name, "file", needed.GetFile(), "within", headroom.Round(time.Second))
+				"source", source.Name, "file", needed.GetFile(), "within", max(0, headroom).Round(time.Second))
 		}
+	}
+}
+
+// inspected notes what a server has, and returns where a restart would read from.
+func (r *retention) inspected(source string, server *binlog.Server) *messages.Position {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.servers[source] = server
+	state := ledger.Source(r.last, source)
+	return cmp.Or(state.GetRereadFrom(), state.GetPosition())
+}
+
+func expiryOf(needed *messages.Position, server *binlog.Server, rds *check.RDS) status.Expiry {
+	headroom, expires := server.Headroom(needed)
+	switch {
+	case expires:
+		return status.Expiry{At: time.Now().Add(headroom)}
+	case rds == nil:
+		return status.Expiry{Never: server.Retention == 0}
+	case rds.Known && rds.Retention == 0:
+		return status.Expiry{At: time.Now()}
+	default:
+		return status.Expiry{}
 	}
 }

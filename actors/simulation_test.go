@@ -70,7 +70,7 @@ func drawTransaction(dice *rand.Rand) (txn transaction) {
 // starting it now and then, and returns its checkpoints.
 func simulate(t *rapid.T, w *world, s *config.Settings) (confirmed []*messages.Checkpoint) {
 	ctx := context.Background()
-	store, _ := recovery.Open(ctx, nil, "test")
+	store, _ := recovery.Open(nil, "test")
 	report := status.Report{}
 	for _, source := range s.Sources {
 		report.Sources = append(report.Sources, status.Source{Name: source.Name})

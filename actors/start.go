@@ -94,13 +94,9 @@ func (e *epoch) resume(s *start) error {
 		return err
 	}
 	s.stored = stored
-	data, err := e.Store.Schemas(e.ctx, stored.GetSchemas())
+	catalog, err := ledger.Catalog(e.ctx, e.Store, stored.GetSchemas())
 	if err != nil {
 		return err
-	}
-	catalog, err := schema.Unmarshal(data)
-	if err != nil {
-		return fault.Final(err)
 	}
 	s.state = binlog.State{
 		Position: stored.GetPosition(), RereadFrom: stored.GetRereadFrom(),

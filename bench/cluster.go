@@ -42,7 +42,7 @@ func (l *lab) compareClusters() {
 
 func (l *lab) runCluster(s source, state string, size int) {
 	// Holding the lease keeps the stream from starting until every node has joined.
-	store := must(recovery.Open(context.Background(), must(dsn.Parse(state)), "braid"))
+	store := must(recovery.Open(must(dsn.Parse(state)), "braid"))
 	defer store.Close()
 	lease := must(store.Lead(context.Background(), "bench", func(string) {}))
 	nodes, output := l.startNodes(s, state, size)

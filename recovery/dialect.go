@@ -93,7 +93,6 @@ func openMySQL(location *dsn.URL) (*sql.DB, error) {
 	return location.OpenMySQL(func(config *driver.Config) {
 		// A write that changes nothing still has to show that it passed its fence.
 		config.ClientFoundRows = true
-		config.Params["autocommit"] = "1"
 		config.Params["sql_mode"] = "'STRICT_ALL_TABLES'"
 		// After a failover the address may come to mean the new primary.
 		config.RejectReadOnly = true

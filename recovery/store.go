@@ -30,7 +30,7 @@ type Store struct {
 
 // Open returns the pipeline's store at location, or a new one in memory if
 // location is nil. Nothing is created there before Lead.
-func Open(_ context.Context, location *dsn.URL, pipeline string) (*Store, error) {
+func Open(location *dsn.URL, pipeline string) (*Store, error) {
 	if pipeline == "" || len(pipeline) > maxPipelineBytes || !utf8.ValidString(pipeline) || strings.ContainsRune(pipeline, 0) {
 		return nil, fault.Usage("a pipeline's name must be text of 1 to %d bytes: change --pipeline", maxPipelineBytes)
 	}

@@ -38,7 +38,7 @@ func expectFinal(t *testing.T, err error, text string) {
 }
 
 func open(t *testing.T, url, pipeline string) *Store {
-	store := must(Open(t.Context(), must(dsn.Parse(url)), pipeline))
+	store := must(Open(must(dsn.Parse(url)), pipeline))
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
@@ -83,7 +83,7 @@ func TestConformance(t *testing.T) {
 			stores := map[string]*Store{}
 			return func(pipeline string) *Store {
 				if stores[pipeline] == nil {
-					stores[pipeline] = must(Open(t.Context(), nil, pipeline))
+					stores[pipeline] = must(Open(nil, pipeline))
 				}
 				return stores[pipeline]
 			}

@@ -38,14 +38,18 @@ func (checkCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logge
 	if err != nil {
 		return err
 	}
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	store, err := recovery.Open(s.State, s.Pipeline)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 
+	result := check.Run(ctx, check.Config{Settings: s, Sink: driver, Store: store, Timeout: checkTimeout, Thorough: true})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	var failures []check.Problem
-	for _, part := range check.Run(ctx, check.Config{Settings: s, Sink: driver, Store: store, Timeout: checkTimeout, Thorough: true}).Parts {
+	for _, part := range result.Parts {
 		failures = append(failures, printPart(part)...)
 	}
 	if len(failures) > 0 {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -62,12 +63,19 @@ func dispatch(command *kong.Context, flags *config.Flags, log *slog.Logger) erro
 	}
 	defer stopProfile()
 
-	command.BindTo(untilSignal(log), (*context.Context)(nil))
+	for name, meant := range config.Slips(os.Environ(), command.Model.Flags) {
+		log.Warn("the variable " + name + " is ignored: did you mean " + meant + "?")
+	}
+	ctx := untilSignal(log)
+	command.BindTo(ctx, (*context.Context)(nil))
 	command.Bind(log)
 	if err := command.BindToProvider(flags.Settings); err != nil {
 		return err
 	}
-	return command.Run()
+	if err = command.Run(); ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return fault.Fatal("a signal ended the command before it was done")
+	}
+	return err
 }
 
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. A second

@@ -46,7 +46,7 @@ func (runCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger)
 		}
 		defer stopServing()
 	}
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	store, err := recovery.Open(s.State, s.Pipeline)
 	if err != nil {
 		return err
 	}
@@ -66,6 +66,7 @@ func firstReport(s *config.Settings, sink string) status.Report {
 	r := status.Report{
 		Pipeline: s.Pipeline, Node: s.Node, Phase: status.Starting, Sink: sink,
 		Partitions: map[string][]int{}, Nodes: []status.Node{{Name: s.Node}},
+		CheckpointIntervalSeconds: s.CheckpointInterval.Seconds(),
 	}
 	for _, source := range s.Sources {
 		r.Sources = append(r.Sources, status.Source{Name: source.Name, Address: source.URL.String()})

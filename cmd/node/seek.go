@@ -35,7 +35,7 @@ func (c seekCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logg
 	if err != nil {
 		return err
 	}
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	store, err := recovery.Open(s.State, s.Pipeline)
 	if err != nil {
 		return err
 	}
@@ -63,6 +63,7 @@ func (c seekCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logg
 				m.apply(stored)
 			}
 		}
+		ledger.Moved(cp)
 		return nil
 	})
 	if err != nil {
@@ -141,13 +142,7 @@ func planMove(ctx context.Context, s *config.Settings, store *recovery.Store, ep
 		masks = nil // a seek without the flags must not unmask a renamed column
 	}
 	state, err := binlog.Seek(ctx, binlog.Config{Name: source.Name, URL: source.URL, Masks: masks, Log: log}, stored, from,
-		func(name string) (*schema.Catalog, error) {
-			data, err := store.Schemas(ctx, name)
-			if err != nil {
-				return nil, err
-			}
-			return schema.Unmarshal(data)
-		})
+		func(name string) (*schema.Catalog, error) { return ledger.Catalog(ctx, store, name) })
 	if err != nil {
 		return nil, err
 	}

@@ -5,25 +5,19 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/fault"
-	"github.com/braidcdc/braid/internal/feed"
-	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/internal/status"
 	"github.com/braidcdc/braid/messages"
-	"github.com/braidcdc/braid/recovery"
 )
-
-// takeTimeout bounds the wait for a checkpoint to show that a request was taken up.
-const takeTimeout = 30 * time.Second
 
 type snapshotCommand struct {
 	Table []string `arg:"" sep:"none" help:"Captured tables, as db.table globs. SOURCE=db.table means one source's."`
 	Wait  bool     `help:"Return when the copies are in the sink, not when they have begun."`
+	markerFlag
 }
 
 func (snapshotCommand) Help() string {
@@ -34,25 +28,28 @@ func (snapshotCommand) Help() string {
 }
 
 func (c snapshotCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger) error {
-	store, err := openRunning(ctx, s)
+	store, err := openStore(s)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	last, err := latestCheckpoint(ctx, store)
+	p, err := reach(ctx, s, store, log)
+	if err == nil {
+		err = p.permitMarkers(c.WriteMarkers)
+	}
 	if err != nil {
 		return err
 	}
-	copies, err := c.match(ctx, store, last)
+	copies, err := c.match(ctx, p)
 	if err != nil {
 		return err
 	}
 	for source, tables := range copies {
 		news := "the pipeline has the request; see `braid status` for its progress"
 		if c.Wait {
-			news, err = "the copies are in the sink", requestCopies(ctx, store, source, tables)
+			news, err = "the copies are in the sink", p.makeCopies(ctx, source, tables)
 		} else {
-			err = startCopies(ctx, store, source, tables, last.GetMarkerMode())
+			err = p.startCopies(ctx, source, tables)
 		}
 		if err != nil {
 			return err
@@ -63,17 +60,16 @@ func (c snapshotCommand) Run(ctx context.Context, s *config.Settings, log *slog.
 }
 
 // match finds the captured tables that the arguments name, by source.
-func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *messages.Checkpoint) (map[string][]*messages.Copy, error) {
+func (c snapshotCommand) match(ctx context.Context, p *pipeline) (map[string][]*messages.Copy, error) {
 	copies, unmatched := map[string][]*messages.Copy{}, slices.Clone(c.Table)
-	running := published(ctx, store).Sources
-	for _, source := range cp.GetSources() {
+	for _, source := range p.last.GetSources() {
 		// A checkpoint also keeps the sources that this run leaves out, and files have no rows to copy.
-		if running != nil && !slices.ContainsFunc(running, func(s status.Source) bool {
+		if !slices.ContainsFunc(p.report.Sources, func(s status.Source) bool {
 			return s.Name == source.GetName() && strings.HasPrefix(s.Address, dsn.MySQL)
 		}) {
 			continue
 		}
-		_, captured, err := capturedTables(ctx, store, source)
+		_, captured, err := capturedTables(ctx, p.store, source)
 		if err != nil {
 			return nil, err
 		}
@@ -101,59 +97,4 @@ func (c snapshotCommand) match(ctx context.Context, store *recovery.Store, cp *m
 			strings.Join(unmatched, ", "))
 	}
 	return copies, nil
-}
-
-func capturedTables(ctx context.Context, store *recovery.Store, source *messages.SourceState) (*schema.Catalog, []schema.Name, error) {
-	data, err := store.Schemas(ctx, source.GetSchemas())
-	if err != nil {
-		return nil, nil, err
-	}
-	catalog, err := schema.Unmarshal(data)
-	if err != nil {
-		return nil, nil, err
-	}
-	filter, err := schema.NewFilter(source.GetTables(), source.GetExclude())
-	if err != nil {
-		return nil, nil, err
-	}
-	return catalog, feed.Captured(catalog, filter), nil
-}
-
-func postCopies(ctx context.Context, store *recovery.Store, source string, copies []*messages.Copy) (id string, _ error) {
-	request := &messages.Request{
-		TimeMs: time.Now().UnixMilli(),
-		Kind:   &messages.Request_Copy{Copy: &messages.CopyRequest{Source: source, Copies: copies}},
-	}
-	err := store.Post(ctx, request)
-	return request.GetId(), err
-}
-
-// startCopies returns once a checkpoint holds the copies. In marker mode none may
-// come for long, but the request is safe in the state until one does.
-func startCopies(ctx context.Context, store *recovery.Store, source string, copies []*messages.Copy, markerMode bool) error {
-	id, err := postCopies(ctx, store, source, copies)
-	if err != nil || markerMode {
-		return err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, takeTimeout, fault.Fatal(
-		"the pipeline has not taken up the request within %s, but will when it next can: see `braid status` for what holds it", takeTimeout))
-	defer cancel()
-	return watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) { return ledger.Took(cp, id), nil })
-}
-
-// requestCopies returns once the pipeline has made the copies, and committed them.
-func requestCopies(ctx context.Context, store *recovery.Store, source string, copies []*messages.Copy) error {
-	id, err := postCopies(ctx, store, source, copies)
-	if err != nil {
-		return err
-	}
-	wanted := map[schema.Name]bool{}
-	for _, c := range copies {
-		wanted[schema.Name{DB: c.GetDb(), Table: c.GetTable()}] = true
-	}
-	return watchCheckpoints(ctx, store, func(cp *messages.Checkpoint) (bool, error) {
-		return ledger.Took(cp, id) && !slices.ContainsFunc(ledger.Source(cp, source).GetCopies(), func(c *messages.Copy) bool {
-			return wanted[schema.Name{DB: c.GetDb(), Table: c.GetTable()}]
-		}), nil
-	})
 }

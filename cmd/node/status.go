@@ -52,7 +52,7 @@ func (c statusCommand) Run(ctx context.Context, s *config.Settings) error {
 
 func readStored(ctx context.Context, s *config.Settings) (status.Stored, error) {
 	stored := status.Stored{Pipeline: s.Pipeline}
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
+	store, err := recovery.Open(s.State, s.Pipeline)
 	if err != nil {
 		return stored, err
 	}

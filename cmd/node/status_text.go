@@ -92,7 +92,13 @@ func (t *statusText) source(s status.Source, r status.Report) {
 	if s.Position.GTIDSet != "" {
 		t.line("  gtids", "%s", s.Position.GTIDSet)
 	}
-	if s.HeadroomSeconds != nil {
+	switch {
+	case s.NeverPurged:
+		t.line("  binlog", "does not expire")
+	case s.HeadroomSeconds == nil:
+	case seconds(*s.HeadroomSeconds) <= t.now.Sub(r.Time):
+		t.line("  binlog", "may be purged at any time")
+	default:
 		t.line("  binlog", "kept for at least %s more", span(seconds(*s.HeadroomSeconds)-t.now.Sub(r.Time)))
 	}
 	for _, c := range s.Copies[:min(len(s.Copies), maxStatusLines)] {

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/braidcdc/braid/internal/config"
@@ -16,7 +16,6 @@ import (
 	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/internal/sink/replica"
 	"github.com/braidcdc/braid/internal/verify"
-	"github.com/braidcdc/braid/internal/wait"
 	"github.com/braidcdc/braid/messages"
 	"github.com/braidcdc/braid/recovery"
 )
@@ -30,7 +29,8 @@ const (
 
 type verifyCommand struct {
 	Repair  bool          `help:"Have the pipeline copy again the rows that differ, and remove the extra ones."`
-	Timeout time.Duration `default:"10m" help:"How long to wait, each time, for the sink to catch up."`
+	Timeout time.Duration `default:"10m" placeholder:"DURATION" help:"How long to wait, each time, for the sink to catch up (default ${default})."`
+	markerFlag
 }
 
 func (verifyCommand) Help() string {
@@ -47,7 +47,8 @@ type verification struct {
 	log      *slog.Logger
 	store    *recovery.Store
 	sink     *replica.Driver
-	running  bool
+	// running is nil if the pipeline is stopped.
+	running *pipeline
 
 	// These are for the progress that is logged.
 	table  schema.Name
@@ -56,11 +57,19 @@ type verification struct {
 }
 
 func (c verifyCommand) Run(ctx context.Context, s *config.Settings, log *slog.Logger) error {
-	v, err := c.open(ctx, s, log)
+	tables, err := c.parse(s, log)
 	if err != nil {
 		return err
 	}
-	defer v.store.Close()
+	store, err := openStore(s)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	v := &verification{verifyCommand: c, settings: s, log: log, store: store, sink: tables, logged: time.Now()}
+	if err := v.reachPipeline(ctx); err != nil {
+		return err
+	}
 	differing := 0
 	for _, source := range s.Sources {
 		n, err := v.verifySource(ctx, source)
@@ -72,7 +81,7 @@ func (c verifyCommand) Run(ctx context.Context, s *config.Settings, log *slog.Lo
 	switch {
 	case differing == 0:
 		return nil
-	case !v.running:
+	case v.running == nil:
 		return fault.NeedsPerson("tables that differ: %d. No pipeline is running, so the sink may only lag: "+
 			"start it, and run `braid verify --repair`", differing)
 	case c.Repair:
@@ -83,12 +92,14 @@ func (c verifyCommand) Run(ctx context.Context, s *config.Settings, log *slog.Lo
 	}
 }
 
-func (c verifyCommand) open(ctx context.Context, s *config.Settings, log *slog.Logger) (*verification, error) {
-	if err := s.RequireSources(); err != nil {
+func (c verifyCommand) parse(s *config.Settings, log *slog.Logger) (*replica.Driver, error) {
+	if err := cmp.Or(s.RequireSources(), checkTimeoutFlag(c.Timeout)); err != nil {
 		return nil, err
 	}
-	if c.Timeout <= 0 {
-		return nil, fault.Usage("--timeout must be above zero, as in --timeout 5m")
+	for _, source := range s.Sources {
+		if source.URL.Scheme == dsn.File {
+			return nil, fault.Usage("the source %s is binlog files, which have no tables to compare: leave out that --source", source.Name)
+		}
 	}
 	driver, err := newSink(s, log)
 	if err != nil {
@@ -98,29 +109,27 @@ func (c verifyCommand) open(ctx context.Context, s *config.Settings, log *slog.L
 	if !isDatabase {
 		return nil, fault.Usage("verify compares tables: give it the pipeline's mysql:// or postgres:// --sink")
 	}
-	store, err := recovery.Open(ctx, s.State, s.Pipeline)
-	if err != nil {
-		return nil, err
+	return tables, nil
+}
+
+// reachPipeline finds the running pipeline, which only a repair cannot do without.
+func (v *verification) reachPipeline(ctx context.Context) error {
+	leader, _, err := v.store.Leader(ctx)
+	if err != nil || leader == "" && !v.Repair {
+		return err
 	}
-	leader, _, err := store.Leader(ctx)
-	if err == nil && leader == "" && c.Repair {
-		err = errNotRunning()
+	if v.running, err = reach(ctx, v.settings, v.store, v.log); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = store.Close()
-		return nil, err
+	// A first barrier only spares second looks, which is not worth a wait for a marker.
+	if err := v.running.permitMarkers(v.WriteMarkers); err != nil || v.running.waitsForApplication() {
+		return err
 	}
-	return &verification{verifyCommand: c, settings: s, log: log, store: store, sink: tables, running: leader != "", logged: time.Now()}, nil
+	return v.barrier(ctx)
 }
 
 // verifySource returns how many of the source's tables differ.
 func (v *verification) verifySource(ctx context.Context, source config.Source) (differing int, _ error) {
-	if source.URL.Scheme == dsn.File {
-		return 0, fault.Usage("the source %s is binlog files, which have no tables to compare: leave out that --source", source.Name)
-	}
-	if err := v.barrier(ctx); err != nil {
-		return 0, err
-	}
 	catalog, names, err := v.captured(ctx, source.Name)
 	if err != nil {
 		return 0, err
@@ -157,10 +166,7 @@ func (v *verification) verifyTable(ctx context.Context, verifier *verify.Verifie
 	if result.Repair == nil || !v.Repair {
 		return result.Repair == nil, nil
 	}
-	stop := v.keepCheckpointing(ctx)
-	err = requestCopies(ctx, v.store, source, []*messages.Copy{result.Repair})
-	stop()
-	if err != nil {
+	if err := v.running.makeCopies(ctx, source, []*messages.Copy{result.Repair}); err != nil {
 		return false, err
 	}
 	if result, err = v.compare(ctx, verifier, source, table); err != nil || result == nil {
@@ -218,30 +224,21 @@ func (v *verification) captured(ctx context.Context, name string) (*schema.Catal
 
 // barrier waits until the sink has caught up, and no table is half copied.
 func (v *verification) barrier(ctx context.Context) error {
-	if !v.running {
+	if v.running == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, v.Timeout,
-		fault.Fatal("the sink has not caught up within %s: see `braid status` for the lag and any copy, or raise --timeout", v.Timeout))
-	defer cancel()
-	_, err := awaitCheckpoint(ctx, v.settings, v.store, "")
-	return err
-}
-
-// keepCheckpointing lets a wait for copies end even in marker mode, where no
-// checkpoint need come by itself.
-func (v *verification) keepCheckpointing(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var done sync.WaitGroup
-	done.Go(func() {
-		for wait.Sleep(ctx, time.Second) {
-			_ = v.barrier(ctx) // The wait itself notices a pipeline that has stopped.
-		}
-	})
-	return func() {
-		cancel()
-		done.Wait()
+	cure := "see `braid status` for the lag and any copy"
+	if v.running.waitsForApplication() {
+		cure = "have the application write its markers, add --write-markers"
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, v.Timeout,
+		fault.Fatal("the sink has not caught up within %s: %s, or raise --timeout", v.Timeout, cure))
+	defer cancel()
+	heads, err := v.running.heads(ctx)
+	if err == nil {
+		_, err = v.running.cover(ctx, heads)
+	}
+	return err
 }
 
 func (v *verification) progress(rows int) {

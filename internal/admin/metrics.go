@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -58,8 +59,12 @@ type metrics chan<- prometheus.Metric
 func (m metrics) source(s status.Source) {
 	m.add("source_connected", "1 while the source's binlog is being read, else 0.", one(s.Connected), "source", s.Name)
 	m.add("lag_seconds", "How far reading is behind the source's commits; 0 when idle.", s.LagSeconds, "source", s.Name)
-	if s.HeadroomSeconds != nil {
-		m.add("binlog_headroom_seconds", "The time until the checkpoint's binlog may be purged.", *s.HeadroomSeconds, "source", s.Name)
+	headroom := s.HeadroomSeconds
+	if s.NeverPurged {
+		headroom = new(math.Inf(1))
+	}
+	if headroom != nil {
+		m.add("binlog_headroom_seconds", "The time until the checkpoint's binlog may be purged.", *headroom, "source", s.Name)
 	}
 	var rowsLeft uint64
 	for _, c := range s.Copies {

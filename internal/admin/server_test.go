@@ -57,6 +57,14 @@ func TestStatusHasThePromisedFields(t *testing.T) {
 	}
 }
 
+func TestHeadroomIsInfiniteIfNoBinlogExpires(t *testing.T) {
+	r := status.Report{Sources: []status.Source{{Name: "kept", NeverPurged: true}, {Name: "unknown"}}}
+	_, body := get(t.Context(), r, http.MethodGet, "/metrics")
+	if !strings.Contains(body, `headroom_seconds{source="kept"} +Inf`) || strings.Contains(body, `headroom_seconds{source="unknown"}`) {
+		t.Error(body)
+	}
+}
+
 func TestMetrics(t *testing.T) {
 	r := threeNodes()
 	_, body := get(t.Context(), r, http.MethodGet, "/metrics")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
+	"github.com/braidcdc/braid/internal/ledger"
 	"github.com/braidcdc/braid/internal/sink"
 	"github.com/braidcdc/braid/messages"
 )
@@ -18,6 +19,7 @@ import (
 type Store interface {
 	Probe(context.Context) error
 	State(context.Context) (*messages.State, error)
+	ledger.Schemas
 }
 
 // Config is the pipeline to check.
@@ -28,7 +30,7 @@ type Config struct {
 	// Timeout bounds the whole check. Parts are checked side by side.
 	Timeout time.Duration
 	// Thorough adds what a run finds out for itself as it starts: whether the
-	// masks fit, and whether the checkpoint's binlog is still there.
+	// settings fit the state and the schemas, and whether the binlog is still there.
 	Thorough bool
 }
 
@@ -71,7 +73,7 @@ func Run(ctx context.Context, c Config) Result {
 		source.judge(s)
 	}
 	if c.Thorough {
-		c.lookDeeper(ctx, sources, last, &sinkPart)
+		c.lookDeeper(ctx, sources, last, &sinkPart, &statePart)
 	}
 	for _, source := range sources {
 		result.Parts = append(result.Parts, source.Part)

@@ -12,6 +12,7 @@ import (
 	"github.com/braidcdc/braid/internal/config"
 	"github.com/braidcdc/braid/internal/dsn"
 	"github.com/braidcdc/braid/internal/format"
+	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/internal/sink/stdout"
 	"github.com/braidcdc/braid/internal/testserver"
 	"github.com/braidcdc/braid/messages"
@@ -27,6 +28,10 @@ func (s storeWith) State(context.Context) (*messages.State, error) {
 	return &messages.State{Confirmed: s.last}, nil
 }
 
+func (storeWith) Schemas(context.Context, string) ([]byte, error) {
+	return schema.NewCatalog(schema.Server{}).Marshal(), nil
+}
+
 func mustURL(t *testing.T, text string) *dsn.URL {
 	t.Helper()
 	u, err := dsn.Parse(text)
@@ -38,7 +43,7 @@ func mustURL(t *testing.T, text string) *dsn.URL {
 
 func pipeline(t *testing.T, url string, tables ...string) *config.Settings {
 	return &config.Settings{
-		Sources: []config.Source{{Name: "main", URL: mustURL(t, url), Tables: tables}},
+		Sources: []config.Source{{Name: "main", URL: mustURL(t, url), Tables: tables, From: "snapshot"}},
 		State:   mustURL(t, "file://state"), OnGap: config.Stop, CheckpointInterval: time.Second,
 	}
 }
@@ -199,6 +204,9 @@ func TestRDSRetention(t *testing.T) {
 	s := pipeline(t, server.URL(), db+".*")
 	cure(t, server, expect(t, s, "RDS keeps binlogs for 0 hours"))
 	expect(t, s)
+	if rds, err := AskRDS(t.Context(), s.Sources[0].URL); err != nil || *rds != (RDS{Known: true, Retention: advisedRetention}) {
+		t.Errorf("got %+v, %v", rds, err)
+	}
 }
 
 func TestOneServerUnderTwoAddresses(t *testing.T) {
@@ -207,7 +215,7 @@ func TestOneServerUnderTwoAddresses(t *testing.T) {
 	alias, tables := server.URLAt(proxy.Addr()), oneTable(t, server)
 
 	twins := pipeline(t, server.URL(), tables)
-	twins.Sources = append(twins.Sources, config.Source{Name: "other", URL: mustURL(t, alias), Tables: []string{tables}})
+	twins.Sources = append(twins.Sources, config.Source{Name: "other", URL: mustURL(t, alias), Tables: []string{tables}, From: "snapshot"})
 	expect(t, twins, "the same server as source main")
 
 	s := pipeline(t, server.URL(), tables)
@@ -241,11 +249,19 @@ func TestMasksAndCheckpoint(t *testing.T) {
 	s.DropColumns = []string{tables + ".emial"}
 	expect(t, s, "emial")
 
+	s.DropColumns = nil
 	gone := &messages.Position{File: "binlog.000000", Pos: 4, Server: server.Value(t, "SELECT @@server_uuid")}
 	_, problems := run(t, s, &messages.Checkpoint{Sources: []*messages.SourceState{{Name: "main", Position: gone}}})
 	if len(problems) != 1 || problems[0].ExitCode != 3 {
 		t.Errorf("a purged checkpoint gave %q", problems)
 	}
+}
+
+func TestAStartThatTheServerLacks(t *testing.T) {
+	server := testserver.Shared(t, testserver.MySQL84)
+	s := pipeline(t, server.URL(), oneTable(t, server))
+	s.Sources[0].From = "binlog.999999:4"
+	expect(t, s, "no binlog file")
 }
 
 func TestReach(t *testing.T) {

@@ -1,15 +1,9 @@
 package check
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/braidcdc/braid/internal/schema"
 )
 
 // A day lets a pipeline that stopped at night be mended next morning. The cure
@@ -19,85 +13,10 @@ const (
 	advisedRetention = 7 * 24 * time.Hour
 )
 
-const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'basedir', 'datadir', 'hostname', 'port',
-	'server_id', 'server_uuid', 'log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode', 'read_only', 'log_slave_updates',
-	'log_replica_updates', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'lower_case_table_names')`
-
-type server struct {
-	schema.Server
-	variables map[string]string
-	// onlyDatabases and ignoredDatabases are binlog-do-db and binlog-ignore-db.
-	onlyDatabases, ignoredDatabases []string
-	// rdsHours is nil but on Amazon RDS, where "" stands for its default, NULL.
-	rdsHours *string
-}
-
-func readServer(ctx context.Context, db *sql.DB) (*server, error) {
-	rows, err := query(ctx, db, variablesQuery)
-	variables := map[string]string{}
-	for _, row := range rows {
-		variables[strings.ToLower(row[0])] = row[1]
-	}
-	return newServer(variables), err
-}
-
-func newServer(variables map[string]string) *server {
-	return &server{Server: schema.ParseVersion(variables["version"]), variables: variables}
-}
-
-// readBinlogRules ignores errors: they mean a missing right, which is reported
-// from the grants, or a server that is not on RDS.
-func (s *server) readBinlogRules(ctx context.Context, db *sql.DB) {
-	statement := "SHOW MASTER STATUS"
-	if !s.MariaDB && s.Version >= 80200 {
-		statement = "SHOW BINARY LOG STATUS"
-	}
-	if rows, _ := query(ctx, db, statement); len(rows) > 0 && len(rows[0]) >= 4 {
-		comma := func(r rune) bool { return r == ',' }
-		s.onlyDatabases, s.ignoredDatabases = strings.FieldsFunc(rows[0][2], comma), strings.FieldsFunc(rows[0][3], comma)
-	}
-	rows, _ := query(ctx, db, "CALL mysql.rds_show_configuration")
-	for _, row := range rows {
-		if len(row) >= 2 && row[0] == "binlog retention hours" {
-			s.rdsHours = &row[1]
-		}
-	}
-}
-
-// identity is the same under all addresses of one server. The UUID would not do
-// alone: MariaDB has none, and a cloned data folder keeps it.
-func (s *server) identity() string {
-	v := s.variables
-	return strings.Join([]string{v["server_uuid"], v["server_id"], v["hostname"], v["port"], v["datadir"]}, " ")
-}
-
-func (s *server) describe() string {
-	number, _, _ := strings.Cut(s.variables["version"], "-")
-	switch {
-	case s.MariaDB:
-		return "MariaDB " + number
-	case s.variables["gtid_mode"] == "ON":
-		return "MySQL " + number + " with GTIDs"
-	default:
-		return "MySQL " + number + " without GTIDs"
-	}
-}
-
-func (s *server) onRDS() bool {
-	return s.rdsHours != nil || strings.HasPrefix(s.variables["basedir"], "/rdsdbbin/")
-}
-
-func (s *server) logs(database string) bool {
-	if len(s.onlyDatabases) > 0 {
-		return slices.Contains(s.onlyDatabases, database)
-	}
-	return !slices.Contains(s.ignoredDatabases, database)
-}
-
 // set is the cure that changes a variable for good.
 func (s *server) set(variable, value string) (cure string, sql []string) {
 	switch {
-	case s.onRDS():
+	case s.rds != nil:
 		return fmt.Sprintf("set %s to %s in the instance's parameter group", variable, value), nil
 	case s.MariaDB || s.Version < 80000:
 		return fmt.Sprintf("put %s=%s in my.cnf, and run", variable, value), []string{"SET GLOBAL " + variable + " = " + value}
@@ -120,7 +39,7 @@ func (s *source) judgeBinlog() {
 	v := s.server.variables
 	if v["log_bin"] != "ON" {
 		cure := "restart the server with --log-bin, --binlog-format=ROW and a --server-id"
-		if s.server.onRDS() {
+		if s.server.rds != nil {
 			cure = "turn on the instance's automated backups, or on Aurora set binlog_format to ROW in the cluster's parameter group"
 		}
 		s.add(Failure, "the binlog is off", cure)
@@ -145,7 +64,7 @@ func (s *source) judgeBinlog() {
 }
 
 func (s *source) judgeRetention() {
-	if s.server.onRDS() {
+	if s.server.rds != nil {
 		s.judgeRDSRetention()
 		return
 	}
@@ -156,16 +75,5 @@ func (s *source) judgeRetention() {
 	if kept > 0 && kept < leastRetention && v["binlog_expire_logs_auto_purge"] != "OFF" {
 		cure, sql := s.server.set("binlog_expire_logs_seconds", fmt.Sprint(int(advisedRetention.Seconds())))
 		s.add(Warning, fmt.Sprintf("binlogs are kept for only %s, so a longer stop loses changes", kept), cure, sql...)
-	}
-}
-
-// judgeRDSRetention is needed because RDS heeds no variable: by default it
-// purges a binlog as soon as it can.
-func (s *source) judgeRDSRetention() {
-	cure := fmt.Sprintf("CALL mysql.rds_set_configuration('binlog retention hours', %d)", int(advisedRetention.Hours()))
-	if s.server.rdsHours == nil {
-		s.add(Warning, "this account cannot read how long RDS keeps binlogs, which by default is not at all", "unless it is set, run", cure)
-	} else if hours, _ := strconv.Atoi(*s.server.rdsHours); time.Duration(hours)*time.Hour < leastRetention {
-		s.add(Warning, fmt.Sprintf("RDS keeps binlogs for %d hours, so a longer stop loses changes", hours), "run", cure)
 	}
 }

@@ -3,6 +3,8 @@ package check
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"slices"
 
 	"github.com/braidcdc/braid/internal/binlog"
 	"github.com/braidcdc/braid/internal/config"
@@ -12,29 +14,56 @@ import (
 	"github.com/braidcdc/braid/messages"
 )
 
-// lookDeeper holds a pipeline that has run against its checkpoint, and a new one
-// against its masks. Later on only the stored schemas can tell whether a mask
-// fits, since it follows its column through renames.
-func (c Config) lookDeeper(ctx context.Context, sources []*source, last *messages.Checkpoint, sink *Part) {
-	if last == nil {
-		sink.addError(checkMasks(ctx, c.Settings, sources))
-		return
-	}
-	for _, s := range sources {
-		if stored := ledger.Source(last, s.given.Name); stored != nil && s.server != nil {
-			s.judgeCheckpoint(ctx, stored.GetPosition(), c.Settings.OnGap)
+// lookDeeper goes through what a run does before its first event: it holds the
+// settings against the checkpoint, finds each source's start, and fits new masks.
+func (c Config) lookDeeper(ctx context.Context, sources []*source, last *messages.Checkpoint, sink, state *Part) {
+	s := c.Settings
+	state.addError(ledger.Check(last, s, c.Sink.Traits().Identity))
+	newMasks := len(s.DropColumns)+len(s.HashColumns) > 0 && !ledger.SameMasks(last, s)
+	var catalogs []*schema.Catalog
+	for _, source := range sources {
+		var catalog *schema.Catalog
+		var err error
+		if stored := ledger.Source(last, source.given.Name); stored != nil {
+			source.judgeCheckpoint(ctx, stored.GetPosition(), s.OnGap)
+			catalog, err = ledger.Catalog(ctx, c.Store, stored.GetSchemas())
+			state.addError(err)
+		} else {
+			catalog, err = source.start(ctx, newMasks)
+			source.addError(c.explain(source.given.URL, err))
 		}
+		// A mask may be meant for a source that is out of reach, or for tables that files have yet to tell.
+		newMasks = newMasks && catalog != nil && source.server != nil
+		catalogs = append(catalogs, catalog)
+	}
+	if newMasks {
+		sink.addError(checkMasks(s, sources, catalogs))
 	}
 }
 
+// start finds the --from of a source that has no checkpoint. It returns nil if
+// there is nothing to learn from that, or if it would only meet a known problem.
+func (s *source) start(ctx context.Context, wantSchemas bool) (*schema.Catalog, error) {
+	failed := slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Severity != Warning })
+	from, err := binlog.ParseFrom(s.given.From)
+	if err != nil || failed || from.Snapshot && !wantSchemas {
+		return nil, err
+	}
+	state, err := binlog.Start(ctx, binlog.Config{Name: s.given.Name, URL: s.given.URL, Log: slog.New(slog.DiscardHandler)}, from)
+	return state.Catalog, err
+}
+
 func (s *source) judgeCheckpoint(ctx context.Context, at *messages.Position, onGap config.Action) {
+	if s.server == nil {
+		return
+	}
 	// Whatever keeps the binlog from being read has been reported already.
 	server, err := binlog.Inspect(ctx, s.given.URL)
 	if err != nil || server.Holds(at) {
 		return
 	}
 	problem := Problem{
-		Cause: fmt.Sprintf("the server does not hold the checkpoint's position %s:%d, so a run meets a gap", at.GetFile(), at.GetPos()),
+		Cause: fmt.Sprintf("the server does not hold the checkpoint's position %s, so a run meets a gap", binlog.Place(at)),
 		Cure:  "run with --on-gap recopy to copy the tables again, or with --on-gap skip to do without those changes",
 	}
 	if onGap == config.Stop {
@@ -43,36 +72,14 @@ func (s *source) judgeCheckpoint(ctx context.Context, at *messages.Position, onG
 	s.Problems = append(s.Problems, problem)
 }
 
-func checkMasks(ctx context.Context, settings *config.Settings, sources []*source) error {
-	if len(settings.DropColumns)+len(settings.HashColumns) == 0 {
-		return nil
-	}
+func checkMasks(settings *config.Settings, sources []*source, catalogs []*schema.Catalog) error {
 	masks, err := schema.NewMasks(settings.DropColumns, settings.HashColumns)
 	if err != nil {
 		return err
 	}
-	var catalogs []*schema.Catalog
-	for _, s := range sources {
-		if s.server == nil {
-			return nil // a mask may be meant for this one
-		}
-		db, err := connect(ctx, s.given.URL)
-		if err != nil {
-			return err
-		}
-		catalog, err := schema.Load(ctx, db)
-		_ = db.Close()
-		if err != nil {
-			return err
-		}
-		catalogs = append(catalogs, catalog.WithMasks(masks))
-	}
-	return masks.CheckCaptured(sources[0].filter(capturedByAny(sources), sources[0].given.Exclude), catalogs...)
-}
-
-func capturedByAny(sources []*source) (tables []string) {
+	var tables []string
 	for _, s := range sources {
 		tables = append(tables, s.given.Tables...)
 	}
-	return tables
+	return masks.CheckCaptured(sources[0].filter(tables, sources[0].given.Exclude), catalogs...)
 }

@@ -13,11 +13,10 @@ import (
 )
 
 const (
-	maxNameBytes   = 64
-	maxMarkerRunes = 191
-	maxPartitions  = 1024
-	maxChunkRows   = 1 << 24
-	maxReaders     = 64
+	maxNameBytes  = 64
+	maxPartitions = 1024
+	maxChunkRows  = 1 << 24
+	maxReaders    = 64
 )
 
 // builder collects every problem, so that one attempt shows them all.
@@ -96,7 +95,7 @@ func (b *builder) until() {
 	case text == "":
 	case text == "caught-up":
 		b.settings.Until.CaughtUp = true
-	case isMarker && name != "" && utf8.RuneCountInString(name) <= maxMarkerRunes:
+	case isMarker && name != "" && utf8.RuneCountInString(name) <= MaxMarkerName:
 		b.settings.Until.Marker = name
 	default:
 		b.refuse("--until cannot be %s: use caught-up or marker:NAME", quote(text))

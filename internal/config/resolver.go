@@ -76,10 +76,6 @@ func (r *Resolver) variable(flag string) string {
 	return strings.TrimSpace(text)
 }
 
-func variableName(flag string) string {
-	return "BRAID_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
 // decodable puts values in the form that kong takes for flag. It tries them out
 // first, because kong's own error would not say where they came from.
 func decodable(flag *kong.Flag, values []string, origin string) (any, error) {

@@ -79,8 +79,10 @@ func (b *builder) positions(sources []string) map[string]string {
 		if name != "" && len(sources) > 0 && !slices.Contains(sources, name) {
 			b.refuse("--from names the unknown source %s: did you mean %q?", quote(name), Nearest(name, sources))
 		}
-		if _, err := binlog.ParseFrom(position); err != nil {
+		if parsed, err := binlog.ParseFrom(position); err != nil {
 			b.refuse("--from: %s", Scrub(err.Error()))
+		} else if name == "" && len(sources) > 1 && parsed.OnOneServer() {
+			b.refuse("--from %s is a place on one server: say which, as in --from %s=POSITION", quote(position), sources[0])
 		}
 		if earlier, given := from[name]; given && earlier != position {
 			b.refuse("--from is given twice for one source: keep one, or name each source as in --from east=now")

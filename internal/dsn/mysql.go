@@ -21,8 +21,9 @@ import (
 const DialTimeout = 10 * time.Second
 
 // OpenMySQL returns a pool for ordinary queries, in the URL's database. Its
-// sessions use utf8mb4 and UTC. Nothing is dialled before the first query, whose
-// error should go through Explain.
+// sessions use utf8mb4 and UTC, commit each statement and get all its rows, whatever
+// the server's defaults. Nothing is dialled before the first query, whose error
+// should go through Explain.
 func (u *URL) OpenMySQL(tune ...func(*driver.Config)) (*sql.DB, error) {
 	tlsConfig, err := u.TLS()
 	if err != nil {
@@ -34,7 +35,7 @@ func (u *URL) OpenMySQL(tune ...func(*driver.Config)) (*sql.DB, error) {
 	config.TLS, config.AllowFallbackToPlaintext = tlsConfig, u.SSLMode() == SSLPreferred
 	config.Timeout, config.Logger = DialTimeout, &driver.NopLogger{}
 	config.InterpolateParams = true
-	config.Params = map[string]string{"time_zone": "'+00:00'"}
+	config.Params = map[string]string{"time_zone": "'+00:00'", "autocommit": "1", "sql_select_limit": "18446744073709551615"}
 	for _, change := range tune {
 		change(config)
 	}

@@ -229,6 +229,46 @@ func TestTheCheckpointCommandReadsYourWrites(t *testing.T) {
 	}
 }
 
+func TestAMarkerThatCannotAlignIsNotWritten(t *testing.T) {
+	s := newShards(t, 2, "--checkpoint-interval", "1h")
+	s.run()
+	expectWords(t, Fail(t, 2, s.command("checkpoint", "")...), "1 to 191 characters")
+	expectWords(t, Fail(t, 2, append([]string{"checkpoint", s.name + "-half"}, s.flags[2:]...)...), "s0 is not named")
+	if n := s.servers[1].Value(t, "SELECT COUNT(*) FROM braid.markers WHERE pipeline = ?", s.name); n != "0" {
+		t.Errorf("%s markers were written", n)
+	}
+}
+
+func TestSnapshotWaitsUntilTheSinkShowsTheCopy(t *testing.T) {
+	for mode, flags := range map[string][]string{"timer": {"--checkpoint-interval", "1h"}, "marker": markersOnly} {
+		t.Run(mode, func(t *testing.T) {
+			s := newShards(t, 1, flags...)
+			s.run()
+			s.servers[0].Session(t, s.name).Exec(t, "SET sql_log_bin = 0; UPDATE accounts SET balance = 7")
+			Run(t, s.command("snapshot", s.name+".accounts", "--wait", "--write-markers")...)
+			if states := s.states(); states[len(states)-1][0] != 7 {
+				t.Errorf("the sink showed %v", states)
+			}
+		})
+	}
+}
+
+func TestARunCanEndAtAMarkerAgainAfterASeek(t *testing.T) {
+	s := newShards(t, 1, markersOnly...)
+	Run(t, s.command("run", "--until", "caught-up")...)
+	start := s.status().Sources[0].Position
+	s.pay(0, 1)
+	s.mark("end", 0)
+	s.pay(0, 1)
+	until := s.command("run", "--until", "marker:"+s.name+"-end")
+	Run(t, until...)
+	Run(t, s.command("seek", fmt.Sprintf("%s:%d", start.File, start.Pos), "--yes")...)
+	Run(t, until...)
+	if ops := truth.Ops(Committed(t, s.out)); ops != "r u u" {
+		t.Errorf("the sink has %s", ops)
+	}
+}
+
 func TestAnUnreachableSourceHoldsBackNoOtherAndOneCanBeAdded(t *testing.T) {
 	s := newShards(t, 2, "--checkpoint-interval", "50ms")
 	Run(t, append([]string{"run", "--until", "caught-up"}, s.flags[2:]...)...)

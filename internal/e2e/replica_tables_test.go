@@ -165,9 +165,15 @@ func TestVerifyRepairsInMarkerModeAndWithALongKey(t *testing.T) {
 		session.Exec(t, "CREATE TABLE u (url TEXT NOT NULL UNIQUE, n INT); INSERT INTO u VALUES (REPEAT('a', 9000), 1), (REPEAT('a', 9001), 2)")
 		r.follow()
 		session.Exec(t, "UPDATE u SET n = 3 WHERE n = 2")
-		r.start("verify").Expect(0)
+		r.start("verify", "--write-markers").Expect(0)
 		r.exec("UPDATE @u SET url = 'b' WHERE n = 1")
-		expectOutput(t, r.start("verify", "--repair").Expect(0), "repaired")
+		markers := func() string { return source.Value(t, "SELECT GROUP_CONCAT(name ORDER BY name) FROM braid.markers") }
+		before := markers()
+		expectWords(t, r.start("verify", "--timeout", "500ms").Expect(1).Stderr(), "--write-markers")
+		if after := markers(); after != before {
+			t.Errorf("unasked, verify changed the markers from %s to %s", before, after)
+		}
+		expectOutput(t, r.start("verify", "--repair", "--write-markers").Expect(0), "repaired")
 		r.expectEqual()
 	}
 }

@@ -40,6 +40,7 @@ func TestAMistakeGetsOneClearMessage(t *testing.T) {
 		{"run --source " + server.URL() + "/none --sink " + wrongLogin + "/db", 1, "check the user and password"},
 		{"run --source " + server.URL() + "/none --sink " + nowhere + "/db", 1, "check the host and port"},
 		{"run --source a=" + server.URL() + " --source b=" + server.URL(), 2, "the same server"},
+		{"run --source a=" + server.URL() + " --source b=" + nowhere + " --from binlog.000001:4", 2, "a place on one server"},
 		{"status", 2, "give the --state"},
 		{"status --state " + t.TempDir(), 1, "no pipeline named braid has run"},
 	} {
@@ -72,5 +73,14 @@ func TestEachCommandHasExamplesAndCompletes(t *testing.T) {
 		if err != nil || !strings.Contains(string(out), want) {
 			t.Errorf("%q completes to %q (%v), want %s", typed, out, err, want)
 		}
+	}
+}
+
+func TestAMisspeltVariableGetsAWarning(t *testing.T) {
+	cmd := Command(t, "run")
+	cmd.Env = append(cmd.Env, "BRAID_SORCE=mysql://u:hunter2@h", "BRAID_SERVICE_HOST=10.0.0.1", "BRAID_PORT=8080")
+	log := StartCommand(t, cmd).Expect(2).Stderr()
+	if !strings.Contains(log, "did you mean BRAID_SOURCE?") || strings.Count(log, "is ignored") != 1 || strings.Contains(log, "hunter2") {
+		t.Error(log)
 	}
 }

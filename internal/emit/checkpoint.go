@@ -57,8 +57,14 @@ func (e *Emitter) paused() bool {
 	return e.finished || e.underWay != nil && !e.underWay.committed && (!e.streaming || !e.begun)
 }
 
-// Request takes a request for a checkpoint.
-func (e *Emitter) Request(r *messages.Request) { e.requests[r.GetId()] = r.GetCheckpoint() }
+// Request takes a request for a checkpoint. One with nothing but an id takes it back.
+func (e *Emitter) Request(r *messages.Request) {
+	if r.GetCheckpoint() == nil {
+		delete(e.requests, r.GetId())
+	} else {
+		e.requests[r.GetId()] = r.GetCheckpoint()
+	}
+}
 
 // Until ends the run at a marker.
 func (e *Emitter) Until(m *messages.Until) { e.until = append(e.until, m.GetMarker()) }
@@ -177,10 +183,10 @@ func (e *Emitter) record(prepared *messages.Prepared, source int, b *flow.Barrie
 	cp.Incidents = append(cp.Incidents, b.Gaps[len(b.Gaps)-min(len(b.Gaps), int(fresh)):]...)
 }
 
-// answer returns an outcome for each request that a checkpoint covers.
+// answer returns an outcome for each request that a checkpoint covers and has room for.
 func (e *Emitter) answer(cp *messages.Checkpoint, outcome *messages.Outcome) (answers []*messages.Outcome) {
 	maps.DeleteFunc(e.requests, func(id string, request *messages.CheckpointRequest) bool {
-		if !ledger.Covers(cp, request.GetHeads()) || ledger.Copying(cp, request.GetHeads()) {
+		if len(answers) == ledger.MaxAnswers || !ledger.Covers(cp, request.GetHeads()) || ledger.Copying(cp, request.GetHeads()) {
 			return false
 		}
 		answer := proto.CloneOf(outcome)

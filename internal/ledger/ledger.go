@@ -1,6 +1,6 @@
 // Package ledger keeps what a checkpoint carries over from the ones before it:
 // the names of the schemas and their history, the latest outcomes, the gaps and
-// rejects, and the places of sources that are left out of this run. It does no I/O.
+// rejects, and the places of sources that are left out of this run.
 package ledger
 
 import (
@@ -20,7 +20,9 @@ import (
 
 // The bounds of the lists in a checkpoint, which is written whole each time.
 const (
-	maxOutcomes  = 32
+	// MaxAnswers is how many requests one checkpoint can answer.
+	MaxAnswers   = 32
+	maxMarkers   = 32
 	maxIncidents = 32
 	maxHistory   = 128
 )
@@ -81,7 +83,7 @@ func SameMasks(cp *messages.Checkpoint, s *config.Settings) bool {
 
 // Aborted notes a marker that was given up, for the next checkpoint to record.
 func (l *Ledger) Aborted(outcome *messages.Outcome) {
-	l.aborts = flow.Latest(maxOutcomes, l.aborts, outcome)
+	l.aborts = flow.Latest(maxMarkers, l.aborts, outcome)
 }
 
 // Next completes the checkpoint that the emitter cut, which holds only what is
@@ -96,10 +98,7 @@ func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held 
 	next.GapsTotal += last.GetGapsTotal()
 	next.RejectsTotal += last.GetRejectsTotal()
 	next.Incidents = flow.Latest(maxIncidents, last.GetIncidents(), next.GetIncidents()...)
-	awaited := slices.DeleteFunc(slices.Concat(l.aborts, next.GetOutcomes()), func(o *messages.Outcome) bool {
-		return o.GetRequest() == "" && (o.GetMarker() == "" || strings.HasPrefix(o.GetMarker(), flow.OwnMarkerPrefix))
-	})
-	next.Outcomes = flow.Latest(maxOutcomes, last.GetOutcomes(), awaited...)
+	next.Outcomes = awaited(slices.Concat(last.GetOutcomes(), l.aborts, next.GetOutcomes()))
 
 	for _, state := range next.GetSources() {
 		carrySchemas(state, Source(last, state.GetName()), schemas[state.GetName()], held)
@@ -114,6 +113,29 @@ func (l *Ledger) Next(cut *messages.Checkpoint, schemas map[string]string, held 
 	}
 	l.last, l.aborts = next, nil
 	return next, nil
+}
+
+// awaited keeps the latest outcomes that somebody may ask for. Answers and named
+// markers have a bound each, so that neither kind pushes out the other.
+func awaited(outcomes []*messages.Outcome) (kept []*messages.Outcome) {
+	answers, markers := 0, 0
+	for _, o := range slices.Backward(outcomes) {
+		switch named := o.GetMarker() != "" && !strings.HasPrefix(o.GetMarker(), flow.OwnMarkerPrefix); {
+		case o.GetRequest() != "" && answers < MaxAnswers:
+			kept, answers = append(kept, o), answers+1
+		case o.GetRequest() == "" && named && markers < maxMarkers:
+			kept, markers = append(kept, o), markers+1
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// Moved has a checkpoint whose positions were changed forget the markers that lie
+// ahead of it again, so that a run can once more end at one of them.
+func Moved(cp *messages.Checkpoint) {
+	cp.Marker = ""
+	cp.Outcomes = slices.DeleteFunc(cp.GetOutcomes(), func(o *messages.Outcome) bool { return !Covers(cp, o.GetPositions()) })
 }
 
 func carrySchemas(state, before *messages.SourceState, changed string, held func(string, *messages.Position) bool) {

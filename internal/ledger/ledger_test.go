@@ -70,6 +70,19 @@ func TestSettingsThatContradictTheStreamAreRefused(t *testing.T) {
 	}
 }
 
+func TestAnswersAndMarkersDoNotPushOutEachOther(t *testing.T) {
+	first, second := cutAt(1, "s"), cutAt(2, "s")
+	first.Outcomes = []*messages.Outcome{{Marker: "closed"}}
+	for i := range 2 * MaxAnswers {
+		second.Outcomes = append(second.Outcomes, &messages.Outcome{Request: fmt.Sprint(i)})
+	}
+	last, _ := New(nil, &config.Settings{}, "stdout").Next(first, nil, heldFrom(0))
+	next, _ := New(last, &config.Settings{}, "stdout").Next(second, nil, heldFrom(0))
+	if kept := next.GetOutcomes(); len(kept) != 1+MaxAnswers || kept[0].GetMarker() != "closed" || Answer(next, fmt.Sprint(2*MaxAnswers-1)) == nil {
+		t.Errorf("kept %v", kept)
+	}
+}
+
 func TestAHaltIsCountedOnce(t *testing.T) {
 	cp, gap := &messages.Checkpoint{}, &messages.Incident{Kind: messages.Incident_KIND_GAP, Place: "binlog.1:4"}
 	Halted(cp, gap)

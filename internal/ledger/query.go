@@ -1,9 +1,12 @@
 package ledger
 
 import (
+	"context"
 	"slices"
 
 	"github.com/braidcdc/braid/internal/binlog"
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/schema"
 	"github.com/braidcdc/braid/messages"
 )
 
@@ -54,4 +57,19 @@ func Copying(cp *messages.Checkpoint, sources map[string]*messages.Position) boo
 	return slices.ContainsFunc(cp.GetSources(), func(state *messages.SourceState) bool {
 		return sources[state.GetName()] != nil && len(state.GetCopies()) > 0
 	})
+}
+
+// Schemas is the part of a state store that holds what checkpoints refer to.
+type Schemas interface {
+	Schemas(ctx context.Context, name string) ([]byte, error)
+}
+
+// Catalog reads the schemas that a checkpoint names.
+func Catalog(ctx context.Context, store Schemas, name string) (*schema.Catalog, error) {
+	data, err := store.Schemas(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := schema.Unmarshal(data)
+	return catalog, fault.Final(err)
 }

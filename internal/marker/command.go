@@ -2,6 +2,7 @@ package marker
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"unicode/utf8"
 
@@ -10,16 +11,29 @@ import (
 	"github.com/braidcdc/braid/internal/flow"
 )
 
-// WriteOnce writes a marker to every source, with an own name if name is empty.
-// It looks at all sources first, so that a refusal leaves none of them waiting.
-func WriteOnce(ctx context.Context, s *config.Settings, name string, checkpoint uint64) error {
-	if err := checkName(name); err != nil {
-		return err
+// CheckName refuses a name that a user may not give a marker.
+func CheckName(name string) error {
+	switch {
+	case name == "" || !utf8.ValidString(name) || utf8.RuneCountInString(name) > config.MaxMarkerName || strings.TrimSpace(name) != name:
+		return fault.Usage("a marker's name is 1 to %d characters of UTF-8, with no space at either end", config.MaxMarkerName)
+	case strings.HasPrefix(name, flow.OwnMarkerPrefix):
+		return fault.Usage("marker names that begin with %q are braid's own: choose another", flow.OwnMarkerPrefix)
 	}
-	own := name == ""
-	if own {
-		name = OwnName(checkpoint)
-	}
+	return nil
+}
+
+// WriteOwn writes a marker of braid's own to every source, and removes the older ones.
+func WriteOwn(ctx context.Context, s *config.Settings, checkpoint uint64) error {
+	return writeToAll(ctx, s, OwnName(checkpoint), true)
+}
+
+// WriteNamed writes a user's marker to every source.
+func WriteNamed(ctx context.Context, s *config.Settings, name string) error {
+	return writeToAll(ctx, s, name, false)
+}
+
+// writeToAll looks at all sources first, so that a refusal leaves none of them waiting.
+func writeToAll(ctx context.Context, s *config.Settings, name string, sweep bool) error {
 	var tables []*table
 	for _, source := range s.Sources {
 		t, err := open(source.URL, s.Pipeline)
@@ -33,29 +47,25 @@ func WriteOnce(ctx context.Context, s *config.Settings, name string, checkpoint 
 		if used, err := t.has(ctx, name); err != nil {
 			return err
 		} else if used {
-			return fault.Fatal("source %s already has the marker %q, and names are unique: choose another", source.Name, name)
+			return errTaken(source.Name, name)
 		}
 		tables = append(tables, t)
 	}
-	for _, t := range tables {
-		if err := t.write(ctx, name); err != nil {
+	for i, t := range tables {
+		if err := t.write(ctx, name); errors.Is(err, errExists) {
+			return errTaken(s.Sources[i].Name, name)
+		} else if err != nil {
 			return err
 		}
 	}
 	for _, t := range tables {
-		if own {
+		if sweep {
 			_ = t.sweep(ctx, name) // The marker is out, and the next one sweeps again.
 		}
 	}
 	return nil
 }
 
-func checkName(name string) error {
-	switch {
-	case !utf8.ValidString(name) || utf8.RuneCountInString(name) > maxName || strings.TrimSpace(name) != name:
-		return fault.Usage("a marker's name is at most %d characters of UTF-8, with no space at either end", maxName)
-	case strings.HasPrefix(name, flow.OwnMarkerPrefix):
-		return fault.Usage("marker names that begin with %q are braid's own: choose another", flow.OwnMarkerPrefix)
-	}
-	return nil
+func errTaken(source, name string) error {
+	return fault.Fatal("source %s already has the marker %q, and names are unique: choose another", source, name)
 }

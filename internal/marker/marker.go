@@ -28,8 +28,6 @@ const (
 )
 
 const (
-	// maxName is the longest name, in characters, that every server can index.
-	maxName = 191
 	timeout = 10 * time.Second
 	// sweepRows bounds one removal of old markers.
 	sweepRows = 1000

@@ -10,8 +10,8 @@ import (
 
 // SetCheckpoint fills in all that a stored checkpoint knows: its id and time,
 // the alignments, each source's position and copies, the gaps and the rejects.
-// A source that r lacks is added. It changes no slice that r had, so a copy of r
-// made earlier stays as it was. A nil checkpoint changes nothing.
+// It changes no slice that r had, so a copy of r made earlier stays as it was.
+// A nil checkpoint changes nothing.
 func (r *Report) SetCheckpoint(c *messages.Checkpoint) {
 	if c == nil {
 		return
@@ -26,10 +26,7 @@ func (r *Report) SetCheckpoint(c *messages.Checkpoint) {
 	if known.ID == c.GetId() && known.Late != nil {
 		r.Checkpoint.AlignSeconds, r.Checkpoint.Late = known.AlignSeconds, known.Late
 	}
-	r.Sources = slices.Clone(r.Sources)
-	for _, state := range c.GetSources() {
-		r.source(state.GetName()).setState(state)
-	}
+	r.setSources(c.GetSources())
 	r.GapsTotal, r.RejectsTotal = c.GetGapsTotal(), c.GetRejectsTotal()
 	r.Gaps = incidents(c, messages.Incident_KIND_GAP)
 	r.Rejects = incidents(c, messages.Incident_KIND_REJECT)
@@ -45,12 +42,19 @@ func (c *Checkpoint) setOutcome(outcome *messages.Outcome) {
 	}
 }
 
-func (r *Report) source(name string) *Source {
-	i := slices.IndexFunc(r.Sources, func(s Source) bool { return s.Name == name })
-	if i < 0 {
-		i, r.Sources = len(r.Sources), append(r.Sources, Source{Name: name})
+// setSources adds sources only to a report that names none. A checkpoint also keeps
+// those that the run leaves out, which would show as lost.
+func (r *Report) setSources(states []*messages.SourceState) {
+	named := len(r.Sources) > 0
+	r.Sources = slices.Clone(r.Sources)
+	for _, state := range states {
+		if !named {
+			r.Sources = append(r.Sources, Source{Name: state.GetName()})
+		}
+		if i := slices.IndexFunc(r.Sources, func(s Source) bool { return s.Name == state.GetName() }); i >= 0 {
+			r.Sources[i].setState(state)
+		}
 	}
-	return &r.Sources[i]
 }
 
 func (s *Source) setState(state *messages.SourceState) {

@@ -11,6 +11,12 @@ type Events struct {
 	Create, Update, Delete, Read, Truncate uint64
 }
 
+// Expiry is when a server may purge a binlog. The zero value is unknown.
+type Expiry struct {
+	At    time.Time
+	Never bool
+}
+
 // Meter follows one source as its actor and the emitter work. It is safe for
 // concurrent use, and cheap enough to be told of every batch.
 type Meter struct {
@@ -24,7 +30,7 @@ type Meter struct {
 	problem   string
 	lostAt    time.Time
 	waitingAt string
-	purgeAt   time.Time
+	expiry    Expiry
 }
 
 // Reading says which transaction the source is at, or 0 if it has read all.
@@ -63,11 +69,11 @@ func (m *Meter) WaitingAt(marker string) {
 	m.waitingAt = marker
 }
 
-// PurgeAt says when the checkpoint's binlog may go. Zero means never, or unknown.
-func (m *Meter) PurgeAt(when time.Time) {
+// Expiry says when the checkpoint's binlog may go.
+func (m *Meter) Expiry(e Expiry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.purgeAt = when
+	m.expiry = e
 }
 
 func (m *Meter) read(s *Source, now time.Time) {
@@ -76,8 +82,8 @@ func (m *Meter) read(s *Source, now time.Time) {
 	e := m.events
 	s.Events = map[string]uint64{"c": e.Create, "u": e.Update, "d": e.Delete, "r": e.Read, "t": e.Truncate}
 	s.Connected, s.Problem, s.WaitingAt = m.connected, m.problem, m.waitingAt
-	if !m.purgeAt.IsZero() {
-		s.HeadroomSeconds = new(max(0, m.purgeAt.Sub(now).Seconds()))
+	if s.NeverPurged = m.expiry.Never; !m.expiry.At.IsZero() {
+		s.HeadroomSeconds = new(max(0, m.expiry.At.Sub(now).Seconds()))
 	}
 	// An unreachable server may have committed at any time since it was lost.
 	if !m.lostAt.IsZero() {

@@ -42,6 +42,8 @@ type Report struct {
 	MailboxSize int        `json:"mailbox_size"`
 	Sink        string     `json:"sink"`
 	Checkpoint  Checkpoint `json:"checkpoint"`
+	// CheckpointIntervalSeconds is 0 if only applications and commands write markers.
+	CheckpointIntervalSeconds float64 `json:"checkpoint_interval_seconds"`
 
 	GapsTotal    uint64     `json:"gaps_total"`
 	RejectsTotal uint64     `json:"rejects_total"`
@@ -71,6 +73,8 @@ type Source struct {
 	// HeadroomSeconds is the time until the checkpoint's binlog may be purged.
 	// It is nil if that is unknown, or never.
 	HeadroomSeconds *float64 `json:"headroom_seconds"`
+	// NeverPurged says that the server lets no binlog expire.
+	NeverPurged bool `json:"never_purged,omitempty"`
 	// Events counts what this process gave the sink, by op.
 	Events map[string]uint64 `json:"events"`
 	Copies []Copy            `json:"copies"`

@@ -44,6 +44,14 @@ func TestAStoredReportIsBelievedOnlySoFar(t *testing.T) {
 	}
 }
 
+func TestASourceThatTheRunLeavesOutIsNotShown(t *testing.T) {
+	r := Report{Sources: []Source{{Name: "east"}}}
+	r.SetCheckpoint(&messages.Checkpoint{Sources: []*messages.SourceState{{Name: "west"}, {Name: "east", Position: &messages.Position{Pos: 9}}}})
+	if len(r.Sources) != 1 || r.Sources[0].Position.Pos != 9 {
+		t.Errorf("got %+v", r.Sources)
+	}
+}
+
 func TestSetCheckpointShowsNoKeyAndLeavesCopiesOfTheReport(t *testing.T) {
 	r := Report{Sources: []Source{{Name: "main"}}}
 	earlier := r

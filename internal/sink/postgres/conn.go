@@ -10,6 +10,7 @@ import (
 
 	"github.com/braidcdc/braid/internal/fault"
 	"github.com/braidcdc/braid/internal/sink/replica"
+	"github.com/braidcdc/braid/internal/wait"
 )
 
 const (
@@ -117,12 +118,8 @@ func (c *conn) seize(ctx context.Context) (held bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	select {
-	case <-ctx.Done():
-		return false, ctx.Err()
-	case <-time.After(lockPoll):
-		return false, nil
-	}
+	wait.Sleep(ctx, lockPoll)
+	return false, ctx.Err()
 }
 
 func (c *conn) Stamp(ctx context.Context, f replica.Fence) (bool, error) {

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/feed"
+	"github.com/braidcdc/braid/internal/ledger"
+	"github.com/braidcdc/braid/internal/schema"
+	"github.com/braidcdc/braid/messages"
+	"github.com/braidcdc/braid/recovery"
+)
+
+// takeTimeout bounds the wait for a checkpoint to show that a request was taken up.
+const takeTimeout = 30 * time.Second
+
+// capturedTables are a source's tables as of a checkpoint, with their masks.
+func capturedTables(ctx context.Context, store *recovery.Store, source *messages.SourceState) (*schema.Catalog, []schema.Name, error) {
+	catalog, err := ledger.Catalog(ctx, store, source.GetSchemas())
+	if err != nil {
+		return nil, nil, err
+	}
+	filter, err := schema.NewFilter(source.GetTables(), source.GetExclude())
+	if err != nil {
+		return nil, nil, err
+	}
+	return catalog, feed.Captured(catalog, filter), nil
+}
+
+func (p *pipeline) postCopies(ctx context.Context, source string, copies []*messages.Copy) (id string, _ error) {
+	request := &messages.Request{Kind: &messages.Request_Copy{Copy: &messages.CopyRequest{Source: source, Copies: copies}}}
+	err := p.post(ctx, request)
+	return request.GetId(), err
+}
+
+// startCopies returns once a checkpoint holds the copies. In marker mode none may
+// come for long, but the request is safe in the state until one does.
+func (p *pipeline) startCopies(ctx context.Context, source string, copies []*messages.Copy) error {
+	id, err := p.postCopies(ctx, source, copies)
+	if err != nil || p.last.GetMarkerMode() {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, takeTimeout, fault.Fatal(
+		"the pipeline has not taken up the request within %s, but will when it next can: see `braid status` for what holds it", takeTimeout))
+	defer cancel()
+	return p.watch(ctx, func(cp *messages.Checkpoint) (bool, error) { return ledger.Took(cp, id), nil })
+}
+
+// makeCopies returns once the sink shows the copies, and any others of that source.
+func (p *pipeline) makeCopies(ctx context.Context, source string, copies []*messages.Copy) error {
+	id, err := p.postCopies(ctx, source, copies)
+	if err != nil {
+		return err
+	}
+	passed := positions{source: ledger.Source(p.last, source).GetPosition()}
+	if p.last.GetMarkerMode() {
+		_, err = p.markUntil(ctx, func(cp *messages.Checkpoint) bool { return ledger.Took(cp, id) && !ledger.Copying(cp, passed) })
+		return err
+	}
+	err = p.watch(ctx, func(cp *messages.Checkpoint) (bool, error) {
+		passed[source] = ledger.Source(cp, source).GetPosition()
+		return ledger.Took(cp, id), nil
+	})
+	if err == nil {
+		// Unasked, the next checkpoint may be far off, and would seal no file.
+		_, err = p.request(ctx, passed)
+	}
+	return err
+}
