@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -105,6 +106,44 @@ func TestConformance(t *testing.T) {
 			},
 		}
 	})
+}
+
+// Before franz-go 1.22.4 such a commit was turned into an abort, with no error.
+func TestACommitCountsATopicThatTheClientHasJustMet(t *testing.T) {
+	b := startBrokers(t, 1)
+	d := must(New(b.config("", ""))).(*driver)
+	// The second record holds the client inside its first look at the topic, after
+	// the first has left.
+	d.options = append(d.options, kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
+		return func(record *kgo.Record, _ int) int {
+			if record.Value != nil {
+				return 0
+			}
+			time.Sleep(500 * time.Millisecond)
+			return -1
+		}
+	})))
+	p := must(d.fence(t.Context(), sink.Session{}))
+	defer p.Close()
+	must(p.topicNamed(t.Context(), items, 1, nil))
+
+	bothWait := make(chan struct{})
+	b.ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {
+		<-bothWait
+		return nil, nil, false
+	})
+	err := p.send(t.Context(), &kgo.Record{Topic: items, Value: []byte("first")})
+	p.client.Produce(t.Context(), &kgo.Record{Topic: items}, nil)
+	close(bothWait)
+	for p.client.BufferedProduceRecords() == 2 {
+		time.Sleep(time.Millisecond)
+	}
+	if err := cmp.Or(err, p.commit(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	if records := b.consume(items); len(records) != 1 {
+		t.Errorf("the commit left %d records", len(records))
+	}
 }
 
 func TestKeysPartitionsTombstonesAndTruncation(t *testing.T) {
