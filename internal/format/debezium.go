@@ -158,7 +158,7 @@ func (d *debezium) table(t *table) tableFormat {
 	if d.keySchemas {
 		table.keyHead, table.keyClosing = keySchema(t.source, name, key).wrap(), "}"
 	}
-	table.objects, table.debeziumEnvelope = newObjects(t, table.appendField), d.newEnvelope(t.source, name, columns)
+	table.objects, table.debeziumEnvelope = newObjects(t, table.appendFields), d.newEnvelope(t.source, name, columns)
 	return table
 }
 
@@ -175,16 +175,20 @@ func (t *debeziumTable) appendEvent(dst []byte, c *Change, op Op, _ uint64) ([]b
 	return t.appendEnd(dst, "cud"[op-Create], false, c.EventPos, c.EventRow), err
 }
 
-func (t *debeziumTable) appendField(r *row.Reader, dst []byte, field int) ([]byte, error) {
-	f := t.fields[field]
-	if f.kind == row.Text || f.kind == row.Int || r.IsNull(field) {
-		return r.AppendJSON(dst, field)
+func (t *debeziumTable) appendFields(r *row.Reader, dst []byte, m *row.Members, first, end int) (_ []byte, err error) {
+	for field := first; field < end && err == nil; field++ {
+		f := t.fields[field]
+		if f.kind == row.Text || f.kind == row.Int || r.IsNull(field) {
+			dst, err = r.AppendJSON(dst, m, field, field+1)
+			continue
+		}
+		v, err := r.Value(field)
+		if err != nil {
+			return dst, err
+		}
+		dst = f.append(m.AppendName(dst, field), v)
 	}
-	v, err := r.Value(field)
-	if err != nil {
-		return dst, err
-	}
-	return f.append(dst, v), nil
+	return dst, err
 }
 
 func (t *debeziumTable) appendKey(dst []byte, r *row.Reader) ([]byte, error) {

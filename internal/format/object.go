@@ -8,25 +8,21 @@ import (
 // objects writes rows as JSON objects, for the json and debezium formats.
 type objects struct {
 	*table
-	// names has ,"name": for each field.
-	names []string
-	// starts has where each field's name begins in the object written last, and its end.
-	starts      []int
-	appendValue fieldAppender
+	// members has ,"name": for each field. The first has no comma.
+	members       row.Members
+	appendMembers membersAppender
 }
 
-type fieldAppender func(r *row.Reader, dst []byte, field int) ([]byte, error)
+// membersAppender does the work of Reader.AppendJSON, in some format's way.
+type membersAppender func(r *row.Reader, dst []byte, m *row.Members, first, end int) ([]byte, error)
 
-func newObjects(t *table, appendValue fieldAppender) objects {
+func newObjects(t *table, appendMembers membersAppender) objects {
 	fields := t.plan.Fields()
-	o := objects{table: t, names: make([]string, len(fields)), starts: make([]int, len(fields)+1), appendValue: appendValue}
+	members := row.Members{Names: make([]literal.Snippet, len(fields)), Starts: make([]int, len(fields)+1)}
 	for i, f := range fields {
-		o.names[i] = "," + quote(f.Name) + ":"
+		members.Names[i] = literal.NewSnippet(","[:min(i, 1)] + quote(f.Name) + ":")
 	}
-	if len(fields) > 0 {
-		o.names[0] = o.names[0][1:]
-	}
-	return o
+	return objects{table: t, members: members, appendMembers: appendMembers}
 }
 
 // appendImages appends the value of "before", and then the member "after".
@@ -40,45 +36,40 @@ func (o *objects) appendImages(dst []byte, op Op) (_ []byte, err error) {
 	return o.appendUpdated(append(dst, `,"after":`...))
 }
 
-func (o *objects) appendObject(dst []byte, r *row.Reader) (_ []byte, err error) {
-	dst = append(dst, '{')
-	for i, name := range o.names {
-		o.starts[i] = len(dst)
-		if dst, err = o.appendValue(r, append(dst, name...), i); err != nil {
-			return dst, err
-		}
-	}
-	o.starts[len(o.names)] = len(dst)
-	return append(dst, '}'), nil
+func (o *objects) appendObject(dst []byte, r *row.Reader) ([]byte, error) {
+	count := len(o.members.Names)
+	dst, err := o.appendMembers(r, append(dst, '{'), &o.members, 0, count)
+	o.members.Starts[count] = len(dst)
+	return append(dst, '}'), err
 }
 
 // appendUpdated appends the after image. Most of its fields are as before, and
 // their text is copied from the object that was just written.
 func (o *objects) appendUpdated(dst []byte) (_ []byte, err error) {
 	dst = append(dst, '{')
-	for i := 0; i < len(o.names); i++ {
+	for i, count := 0, len(o.members.Names); i < count && err == nil; i++ {
 		changed := o.after.NextChange(o.before, i)
-		same := dst[o.starts[i]:o.starts[changed]]
+		same := dst[o.members.Starts[i]:o.members.Starts[changed]]
 		dst = append(literal.Grow(dst, len(same)), same...)
-		if i = changed; i < len(o.names) {
-			if dst, err = o.appendValue(o.after, append(dst, o.names[i]...), i); err != nil {
-				return dst, err
-			}
+		if i = changed; i < count {
+			dst, err = o.appendMembers(o.after, dst, &o.members, i, i+1)
 		}
 	}
-	return append(dst, '}'), nil
+	return append(dst, '}'), err
 }
 
 // appendKeyObject appends the key's fields, and then more members if there are any.
 func (o *objects) appendKeyObject(dst []byte, r *row.Reader, more string) (_ []byte, err error) {
-	separator := byte('{')
+	start := len(dst)
 	for _, field := range o.plan.KeyFields() {
-		dst = append(append(dst, separator), o.names[field][min(field, 1):]...)
-		if dst, err = o.appendValue(r, dst, field); err != nil {
+		if field == 0 {
+			dst = append(dst, ',')
+		}
+		if dst, err = o.appendMembers(r, dst, &o.members, field, field+1); err != nil {
 			return dst, err
 		}
-		separator = ','
 	}
+	dst[start] = '{' // in place of the first comma
 	return append(append(dst, more...), '}'), nil
 }
 

@@ -2,6 +2,8 @@ package row
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
 
 	"github.com/braidcdc/braid/internal/row/literal"
 )
@@ -50,6 +52,9 @@ func appendGroup(dst []byte, n uint32, digits int) []byte {
 
 // appendDecimal appends the digits of a stored number of decimalWidth bytes.
 func appendDecimal(dst, cell []byte, precision, scale int) (_ []byte, ok bool) {
+	if len(cell) <= 8 && cap(cell) >= 8 && scale <= 8 {
+		return appendShortDecimal(dst, cell, precision-scale, scale)
+	}
 	groups := decimalGroups{data: cell, first: 0x80}
 	if cell[0] < 0x80 {
 		groups.invert = 0xff
@@ -76,6 +81,25 @@ func appendDecimal(dst, cell []byte, precision, scale int) (_ []byte, ok bool) {
 		dst = appendGroup(dst, groups.next(digits), digits)
 	}
 	return dst, !groups.corrupt
+}
+
+// appendShortDecimal takes all the groups of a number from one word.
+func appendShortDecimal(dst, cell []byte, wholeDigits, scale int) (_ []byte, ok bool) {
+	word := binary.BigEndian.Uint64(cell[:8]) ^ 1<<63
+	if cell[0] < 0x80 {
+		word, dst = ^word, append(dst, '-')
+	}
+	word >>= uint(64-8*len(cell)) & 63
+	fractionBits := uint(8*groupWidths[scale]) & 63
+	fraction, high, low := word&(1<<fractionBits-1), word>>fractionBits>>32, word>>fractionBits&math.MaxUint32
+	if fraction >= uint64(powersOfTen[scale]) || low >= uint64(powersOfTen[min(wholeDigits, 9)]) ||
+		high >= uint64(powersOfTen[max(wholeDigits-9, 0)]) {
+		return dst, false
+	}
+	if dst = literal.AppendUint(dst, high*1e9+low); scale > 0 {
+		dst = literal.AppendPadded(append(dst, '.'), uint32(fraction), scale)
+	}
+	return dst, true
 }
 
 // parseDecimal checks a number of the text protocol, and drops what ZEROFILL added.

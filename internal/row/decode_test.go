@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"slices"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -17,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/braidcdc/braid/internal/fault"
+	"github.com/braidcdc/braid/internal/row/literal"
 	"github.com/braidcdc/braid/internal/schema"
 )
 
@@ -112,13 +114,14 @@ func readerOf(tb testing.TB, plan *Plan, err error) *Reader {
 func checkImage(t *testing.T, r *Reader, image []byte) (text string) {
 	size, _, scanErr := r.plan.Scan(image, nil)
 	_, keyErr := r.plan.AppendKey(nil, image)
-	if loadErr := r.Load(image); (loadErr == nil) != (scanErr == nil && size == len(image)) {
+	// Only Load gets spare capacity, so the paths that read whole words are held against the others.
+	if loadErr := r.Load(append(slices.Clip(image), make([]byte, 32)...)[:len(image)]); (loadErr == nil) != (scanErr == nil && size == len(image)) {
 		t.Fatalf("Scan gives %d, %v and Load %v", size, scanErr, loadErr)
 	} else if loadErr != nil {
 		return refused
 	}
-	direct, directErr := r.AppendJSON(nil, 0)
-	values, err := r.Read(image)
+	direct, directErr := r.AppendJSON(make([]byte, 0, 256), &Members{make([]literal.Snippet, 1), make([]int, 1)}, 0, 1)
+	values, err := r.Read(slices.Clip(image))
 	if (err == nil) != (directErr == nil) || err == nil && keyErr != nil {
 		t.Fatalf("Read gives %v, AppendJSON %v and AppendKey %v", err, directErr, keyErr)
 	}

@@ -2,47 +2,75 @@ package row
 
 import "github.com/braidcdc/braid/internal/row/literal"
 
-// AppendJSON appends a field of the loaded image as the json format writes it. It
-// does what Value and then Value.appendJSON would, but takes the common types from
-// the image straight to dst.
-func (r *Reader) AppendJSON(dst []byte, field int) ([]byte, error) {
-	s, c := r.spans[field], &r.plan.columns[field]
-	if s.start < 0 {
-		return append(dst, "null"...), nil
-	}
-	var ok bool
-	cell, v := r.image[s.start:s.end], &r.value
-	switch c.direct {
-	case intCodec:
-		return literal.AppendInt(dst, signed(cell)), nil
-	case uintCodec:
-		return literal.AppendUint(dst, littleEndian(cell)), nil
-	case textCodec:
-		return literal.AppendString(dst, c.trim(cell)), nil
-	case jsonCodec:
-		dst, ok = appendBinaryJSON(dst, cell, c.mysql57)
-	case decimalCodec:
-		dst, ok = appendDecimal(append(dst, '"'), cell, int(c.precision), int(c.scale))
-		dst = append(dst, '"')
-	case dateTimeCodec, timestampCodec:
-		if ok = c.clock(&v.Clock, cell); ok {
-			if dst = v.Clock.AppendDateTime(append(dst, '"'), 'T'); c.kind == Timestamp {
-				dst = append(dst, 'Z')
-			}
+// Members is what turns fields into the members of a JSON object.
+type Members struct {
+	// Names has the text that comes before each field's value.
+	Names []literal.Snippet
+	// Starts has where in the output each name was put last.
+	Starts []int
+}
+
+// AppendName begins a field's member.
+func (m *Members) AppendName(dst []byte, field int) []byte {
+	m.Starts[field] = len(dst)
+	return m.Names[field].Append(dst)
+}
+
+// AppendJSON appends the loaded image's fields from first up to end, as the json
+// format writes them. It does what Value and then Value.appendJSON would, but takes
+// the common types from the image straight to dst.
+func (r *Reader) AppendJSON(dst []byte, m *Members, first, end int) ([]byte, error) {
+	for field := first; field < end; field++ {
+		dst = m.AppendName(dst, field)
+		s := r.spans[field]
+		if s.start < 0 {
+			dst = append(dst, "null"...)
+			continue
+		}
+		c, cell, ok := &r.plan.columns[field], r.image[s.start:s.end], true
+		switch c.direct {
+		case intCodec:
+			dst = literal.AppendInt(dst, signed(cell))
+		case uintCodec:
+			dst = literal.AppendUint(dst, littleEndian(cell))
+		case textCodec:
+			dst = literal.AppendString(dst, c.trim(cell))
+		case jsonCodec:
+			dst, ok = appendBinaryJSON(dst, cell, c.mysql57)
+		case decimalCodec:
+			dst, ok = appendDecimal(append(dst, '"'), cell, int(c.precision), int(c.scale))
 			dst = append(dst, '"')
+		case dateTimeCodec, timestampCodec:
+			dst, ok = r.appendDateTime(dst, c, cell)
+		default:
+			dst, ok = r.appendDecoded(dst, c, cell)
 		}
-	default:
-		if ok = r.decode(v, c, cell); ok {
-			if c.hashed {
-				r.hash(v)
-			}
-			dst = v.appendJSON(dst)
+		if !ok {
+			return dst, r.plan.corruptValue(&r.plan.columns[field])
 		}
-	}
-	if !ok {
-		return dst, r.plan.corruptValue(c)
 	}
 	return dst, nil
+}
+
+func (r *Reader) appendDateTime(dst []byte, c *column, cell []byte) (_ []byte, ok bool) {
+	clock := &r.value.Clock
+	if !c.clock(clock, cell) {
+		return dst, false
+	}
+	if dst = clock.AppendTime(append(clock.AppendDate(append(dst, '"')), 'T')); c.kind == Timestamp {
+		dst = append(dst, 'Z')
+	}
+	return append(dst, '"'), true
+}
+
+func (r *Reader) appendDecoded(dst []byte, c *column, cell []byte) (_ []byte, ok bool) {
+	if !r.decode(&r.value, c, cell) {
+		return dst, false
+	}
+	if c.hashed {
+		r.hash(&r.value)
+	}
+	return r.value.appendJSON(dst), true
 }
 
 func (v *Value) appendJSON(dst []byte) []byte {

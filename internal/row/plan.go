@@ -33,6 +33,8 @@ type Plan struct {
 
 	fields    []Field
 	keyFields []int
+	// keyBounds indexes bounds, in rising order.
+	keyBounds []int
 
 	specOnce sync.Once
 	spec     []byte
@@ -130,7 +132,9 @@ func wanted(table *schema.Table, index int) bool {
 // add appends the next column of an image. Its index in the table is -1 if it
 // has none.
 func (p *Plan) add(index int, c column, b bound) {
-	b.key = slices.Contains(p.table.Key, index)
+	if b.key = slices.Contains(p.table.Key, index); b.key {
+		p.keyBounds = append(p.keyBounds, len(p.bounds))
+	}
 	c.index, c.direct, c.hashed = index, c.codec, c.def != nil && c.def.Mask == schema.Hashed
 	if c.hashed || c.compressed || c.codec == textCodec && !c.charset.UTF8 {
 		c.direct = printedCodec

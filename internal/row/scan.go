@@ -44,30 +44,43 @@ func (p *Plan) Scan(data, key []byte) (size int, _ []byte, err error) {
 	if p.layout == nil {
 		return p.scanCopy(data, key)
 	}
-	at, nulls := p.bitmapSize(), byte(0)
+	at, next := p.bitmapSize(), 0
 	if at > len(data) {
 		return 0, key, p.cutShort()
 	}
-	for i := range p.bounds {
-		if nulls >>= 1; i&7 == 0 {
-			nulls = data[i>>3]
+	for _, i := range p.keyBounds {
+		start := at
+		if next < i {
+			start = skip(p.bounds[:i], next, data, at)
 		}
-		if nulls&1 != 0 {
-			continue
+		if at, next = skip(p.bounds[:i+1], i, data, start), i+1; at > len(data) {
+			return 0, key, p.cutShort()
 		}
-		b, start := &p.bounds[i], at
-		if b.prefix != 0 {
-			at += b.length(data, at)
-		}
-		if at += int(b.width); b.key && at <= len(data) {
-			key = append(key, data[start:at]...)
-		}
+		key = append(key, data[start:at]...)
 	}
-	if at > len(data) {
+	if at = skip(p.bounds, next, data, at); at > len(data) {
 		return 0, key, p.cutShort()
 	}
 	return at, key, nil
 }
+
+// skip steps over the columns from the first on, which lie from data[at] on. It
+// calls nothing, so that its variables stay in registers.
+func skip(bounds []bound, first int, data []byte, at int) int {
+	for i := uint(first); i < uint(len(bounds)); i++ {
+		if isNull(data, i) {
+			continue
+		}
+		b := &bounds[i]
+		if b.prefix != 0 {
+			at += b.length(data, at)
+		}
+		at += int(b.width)
+	}
+	return at
+}
+
+func isNull(image []byte, column uint) bool { return uint32(image[column/8])&(1<<(column%8)) != 0 }
 
 func (p *Plan) scanCopy(data, key []byte) (at int, _ []byte, err error) {
 	for _, b := range p.bounds {
@@ -103,7 +116,7 @@ func copySpan(data []byte, at int) (start, end int) {
 // split finds every column of the first image in data, and gives the image's
 // size, or -1 if data ends before it does.
 func (p *Plan) split(spans []span, data []byte) (at int) {
-	bounds, nulls := p.bounds, byte(0)
+	bounds := p.bounds
 	if p.layout == nil {
 		for i := 0; i < len(bounds) && at >= 0; i++ {
 			s := &spans[bounds[i].slot]
@@ -116,11 +129,8 @@ func (p *Plan) split(spans []span, data []byte) (at int) {
 		return -1
 	}
 	for i := range bounds {
-		if nulls >>= 1; i&7 == 0 {
-			nulls = data[i>>3]
-		}
 		b, start := &bounds[i], -1
-		if nulls&1 == 0 {
+		if !isNull(data, uint(i)) {
 			if start = at; b.prefix != 0 {
 				start += int(b.prefix)
 				at += b.length(data, at)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,7 +71,13 @@ func TestShortDoublesAreTheShortest(t *testing.T) {
 }
 
 func checkString(t interface{ Fatalf(string, ...any) }, s []byte) {
-	got := AppendString(make([]byte, 1, 1+len(s)%40), s)[1:]
+	got := AppendString(make([]byte, 1, 1+len(s)%40), slices.Clip(s))[1:]
+	for _, beyond := range []string{"a", `"`} {
+		roomy := append(slices.Clip(s), strings.Repeat(beyond, block)...)[:len(s)]
+		if byBlocks := AppendString(make([]byte, 0, len(s)+slack), roomy); !bytes.Equal(byBlocks, got) {
+			t.Fatalf("%q is written as %q and as %q", s, got, byBlocks)
+		}
+	}
 	var back string
 	// Going through runes replaces each invalid byte.
 	if err := json.Unmarshal(got, &back); err != nil || !utf8.Valid(got) || back != string([]rune(string(s))) {
@@ -79,7 +86,7 @@ func checkString(t interface{ Fatalf(string, ...any) }, s []byte) {
 }
 
 func TestStringsReadBack(t *testing.T) {
-	for size := range 20 {
+	for size := range 2*block + 2 {
 		for at := range size {
 			for b := range 256 {
 				s := bytes.Repeat([]byte("a"), size)
@@ -90,6 +97,18 @@ func TestStringsReadBack(t *testing.T) {
 	}
 	pieces := rapid.SampledFrom([]string{"a", "abcdefg", " ", "!", `"`, `\`, "\n", "\x00", "é", "中", "😀", "\xc3", "\xed\xa0\x80", "\xc0\x80", "\xff"})
 	rapid.Check(t, func(t *rapid.T) { checkString(t, []byte(strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), ""))) })
+}
+
+func TestSnippetsOfEverySize(t *testing.T) {
+	const text = "0123456789abcdefghijklmnopqrstuvwxyz"
+	for size := range len(text) {
+		for room := range len(text) {
+			s := NewSnippet(text[:size])
+			if got := s.Append(append(make([]byte, 0, room), '>')); string(got) != ">"+text[:size] {
+				t.Fatalf("%d bytes with room for %d gave %q", size, room, got)
+			}
+		}
+	}
 }
 
 func FuzzString(f *testing.F) {
@@ -107,6 +126,7 @@ func TestALargeStringIsAllocatedOnce(t *testing.T) {
 
 func Benchmark(b *testing.B) {
 	out, text := make([]byte, 0, 256), []byte("Leave it at the \"side\" door of 12 Königstraße, and ring twice")
+	roomy := slices.Grow(text, block)
 	for _, c := range []struct {
 		name string
 		run  func()
@@ -115,7 +135,8 @@ func Benchmark(b *testing.B) {
 		{"integer-strconv", func() { strconv.AppendUint(out, 987654, 10) }},
 		{"double", func() { Plain.Append(out, 98.765, 64) }},
 		{"double-strconv", func() { strconv.AppendFloat(out, 98.765, 'f', -1, 64) }},
-		{"string", func() { AppendString(out, text) }},
+		{"string", func() { AppendString(out, roomy) }},
+		{"string-by-words", func() { AppendString(out, slices.Clip(text)) }},
 		{"string-encoding-json", func() { _, _ = json.Marshal(string(text)) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -12,7 +12,9 @@ const (
 	ones  = 0x0101010101010101
 	highs = 0x8080808080808080
 
-	// slack is room for a whole-word store at the end, the quotes and one escape.
+	// block is what one vector register holds.
+	block = 16
+	// slack is room for a whole-block store at the end, the quotes and one escape.
 	slack = 24
 	// large is the size from which a value is measured before it is written.
 	large = 64 << 10
@@ -91,22 +93,44 @@ func copyPlain(out, s []byte) (n int) {
 // AppendString appends s as a JSON string, escaped as MySQL does it. Each byte
 // that is not UTF-8 becomes U+FFFD.
 func AppendString(dst, s []byte) []byte {
-	if len(s) >= large {
-		dst = Grow(dst, escapedSize(s)+slack)
+	room := dst[len(dst):cap(dst)]
+	if len(room) < len(s)+slack || cap(s)-len(s) < block || len(s) >= large {
+		return appendRest(append(reserve(dst, s), '"'), s)
 	}
-	dst = append(Grow(dst, len(s)+slack), '"')
-	for {
-		n := copyPlain(dst[len(dst):cap(dst)], s)
-		if dst = dst[:len(dst)+n]; n == len(s) {
-			return append(dst, '"')
-		}
-		if s = s[n:]; s[0] < utf8.RuneSelf {
-			dst, n = AppendEscape(dst, s[0]), 1
-		} else {
-			dst, n = appendRunes(dst, s)
-		}
-		s = s[n:]
+	room[0] = '"'
+	if n := copyBlocks(room[1:], s); n < len(s) {
+		return appendRest(dst[:len(dst)+1+n], s[n:])
+	}
+	room[1+len(s)] = '"'
+	return dst[:len(dst)+len(s)+2]
+}
+
+// reserve measures a large string, so that dst grows only once for it.
+func reserve(dst, s []byte) []byte {
+	if len(s) < large {
+		return dst
+	}
+	return Grow(dst, escapedSize(s)+slack)
+}
+
+// appendRest ends a string that has begun.
+func appendRest(dst, s []byte) []byte {
+	for n := 0; ; s = s[n:] {
 		dst = Grow(dst, len(s)+slack)
+		switch room := dst[len(dst):cap(dst)]; {
+		case len(s) == 0:
+			return append(dst, '"')
+		case s[0] >= utf8.RuneSelf:
+			dst, n = appendRunes(dst, s)
+		case escapes[s[0]] != "":
+			dst, n = AppendEscape(dst, s[0]), 1
+		case cap(s)-len(s) >= block:
+			n = copyBlocks(room, s)
+			dst = dst[:len(dst)+n]
+		default:
+			n = copyPlain(room, s)
+			dst = dst[:len(dst)+n]
+		}
 	}
 }
 

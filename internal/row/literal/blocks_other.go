@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package literal
+
+func copyBlocks(out, s []byte) int { return copyPlain(out, s) }
