@@ -2,7 +2,8 @@ GO      ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINDIR  ?= $(or $(shell $(GO) env GOBIN),$(HOME)/.local/bin)
 
-BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
+# The profile is not named default.pgo, with which the tests would compile everything once more.
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -pgo=cmd/node/cpu.pgo -ldflags '-X main.version=$(VERSION) $(LDFLAGS)'
 BUF   = "$$(scripts/server.sh buf-1.66.0)"
 LINT  = "$$(scripts/server.sh golangci-lint-2.12.2)"
 

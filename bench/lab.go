@@ -10,9 +10,9 @@ import (
 
 // lab has the settings, and the servers and files of the running section.
 type lab struct {
-	scale         float64
-	rounds        int
-	binary, chart string
+	scale              float64
+	rounds             int
+	binary, chart, pgo string
 
 	scratch  string
 	cleanups []func()

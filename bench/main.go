@@ -47,12 +47,17 @@ func main() {
 	flag.IntVar(&l.rounds, "rounds", 3, "timed runs of each program, of which the median counts")
 	flag.StringVar(&l.binary, "braid", "bin/braid", "the binary to measure")
 	flag.StringVar(&l.chart, "chart", "", "draw the section stream into this SVG file")
+	flag.StringVar(&l.pgo, "pgo", "", "measure nothing, but record a profile for the compiler in this file")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	unknown := slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) })
 	if unknown || l.scale <= 0 || l.rounds < 1 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
+	}
+
+	if l.pgo != "" {
+		sections, chosen = []section{{"pgo", "Recording a profile", (*lab).train}}, []string{"pgo"}
 	}
 
 	fmt.Printf("%s/%s, %d cores%s, %s; scale %g, median of %d. The servers share the cores.\n",

@@ -92,9 +92,7 @@ func (l *lab) splitCPU() {
 		profile := filepath.Join(l.tempDir(), "cpu.prof")
 		p := l.braid("braid", l.serve(w))
 		l.runCounted(p)
-		cmd := p.command()
-		cmd.Env = append(os.Environ(), "BRAID_CPU_PROFILE="+profile)
-		total := l.start(cmd).wait().cpu
+		total := l.profile(p, profile).cpu
 		by := cpuByActor(profile)
 		ceiling := "too short to tell"
 		if by["source"] > 0 {

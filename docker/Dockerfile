@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/braid ./cmd/node \
+RUN CGO_ENABLED=0 go build -trimpath -pgo=cmd/node/cpu.pgo -ldflags "-s -w -X main.version=${VERSION}" -o /out/braid ./cmd/node \
  && mkdir /out/data
 
 # This base has CA certificates, /tmp and a user, but no shell.

@@ -31,7 +31,8 @@ func Slips(environ []string, flags []*kong.Flag) (meant map[string]string) {
 		}
 		for _, candidate := range known {
 			// Two letters off, a short name is another word.
-			if editDistance(strings.ToUpper(name), candidate) <= min(2, (len(candidate)-len(variablePrefix))/3) {
+			slack := min(2, (len(candidate)-len(variablePrefix))/3)
+			if max(len(name)-len(candidate), len(candidate)-len(name)) <= slack && editDistance(strings.ToUpper(name), candidate) <= slack {
 				meant[name] = candidate
 			}
 		}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// train records the CPU profile that guides the compiler. Small transactions gain
+// the most from it, and each run of them is short, so they get more runs.
+func (l *lab) train() {
+	// Naming the binary keeps its absolute path out of the result.
+	merge, dir := []string{"tool", "pprof", "-proto", l.binary}, l.tempDir()
+	for _, lesson := range []struct {
+		workload
+		runs int
+	}{{l.bulk(), 12}, {l.oltp(), 50}} {
+		p := l.braid("braid", l.serve(lesson.workload))
+		for range lesson.runs {
+			profile := filepath.Join(dir, fmt.Sprint(len(merge), ".prof"))
+			l.profile(p, profile)
+			merge = append(merge, profile)
+		}
+	}
+	check(os.WriteFile(l.pgo, must(exec.Command("go", merge...).Output()), 0o644))
+}
+
+// profile runs braid once, and has it write a CPU profile.
+func (l *lab) profile(p program, path string) cost {
+	cmd := p.command()
+	cmd.Env = append(os.Environ(), "BRAID_CPU_PROFILE="+path)
+	return l.start(cmd).wait()
+}
