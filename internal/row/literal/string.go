@@ -115,7 +115,8 @@ func reserve(dst, s []byte) []byte {
 
 // appendRest ends a string that has begun.
 func appendRest(dst, s []byte) []byte {
-	for n := 0; ; s = s[n:] {
+	for {
+		var n int
 		dst = Grow(dst, len(s)+slack)
 		switch room := dst[len(dst):cap(dst)]; {
 		case len(s) == 0:
@@ -131,6 +132,7 @@ func appendRest(dst, s []byte) []byte {
 			n = copyPlain(room, s)
 			dst = dst[:len(dst)+n]
 		}
+		s = s[n:]
 	}
 }
 
