@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 10m
+  timeout: 30m
 
 formatters:
   enable: [gofmt]

@@ -16,8 +16,9 @@ SCRIPTS   = .ci/run $(shell find scripts docker examples -name '*.sh' 2>/dev/nul
 build: ## Build bin/braid
 	$(BUILD) -o bin/braid ./cmd/node
 
+# Many tests wait for a server, so more of them run at once than a small machine has cores.
 test: servers ## Run every test against real servers (ARGS=-race)
-	$(GO) test -vet=off -timeout 30m $(ARGS) ./...
+	$(GO) test -vet=off -parallel 5 -timeout 30m $(ARGS) ./...
 
 servers: ## Fetch the servers and programs that the tests need, if they are missing
 	@for package in mysql-5.7 mysql-8.0 mysql-8.4 mysql-9 mariadb postgres kcat chromium jq; do \

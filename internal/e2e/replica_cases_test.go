@@ -23,6 +23,7 @@ var (
 )
 
 func TestReplicaFollowsEverySQLCase(t *testing.T) {
+	t.Parallel()
 	source := testserver.Start(t, testserver.Kind(*replicaSource))
 	kinds := []testserver.Kind{source.Kind(), testserver.Postgres}
 	if *replicaSink != "" {

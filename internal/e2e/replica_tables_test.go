@@ -179,6 +179,7 @@ func TestVerifyRepairsInMarkerModeAndWithALongKey(t *testing.T) {
 }
 
 func TestVerifyUnderLoad(t *testing.T) {
+	t.Parallel()
 	onEachSink(t, func(t *testing.T, r *replica, session *testserver.Session) {
 		openReplicaBank(t, session)
 		session.Exec(t, `CREATE TABLE still (kind ENUM('z', 'a'), name VARCHAR(9) CHARSET latin1, n INT, PRIMARY KEY (kind, name));

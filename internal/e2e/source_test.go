@@ -80,6 +80,7 @@ func expectIDs(t *testing.T, events []truth.Event, want ...int) {
 }
 
 func TestSourceRestartsUnderLoad(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string][]string{"offsets": nil, "gtids": testserver.MySQL84.GTID()} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -153,6 +154,7 @@ func replicated(t *testing.T, kind testserver.Kind) (primary, replica *testserve
 }
 
 func TestSourceFailover(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []testserver.Kind{testserver.MySQL84, testserver.MariaDB} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
