@@ -274,13 +274,18 @@ func TestAnUnreachableSourceHoldsBackNoOtherAndOneCanBeAdded(t *testing.T) {
 	Run(t, append([]string{"run", "--until", "caught-up"}, s.flags[2:]...)...)
 	s.proxies[1].Down()
 	b := s.run()
+	awaitCheckpointed := func(balances ...int) {
+		b.Await(fmt.Sprint("the balances ", balances), func() bool {
+			Start(t, append([]string{"checkpoint"}, slices.Delete(slices.Clone(s.flags), 2, 4)...)...).Expect(0)
+			states := s.states()
+			return slices.Equal(states[len(states)-1], balances)
+		})
+	}
+	// A row that changed during its copy could come as that change alone.
+	awaitCheckpointed(1000, 1000)
 	s.pay(0, 1)
 	s.pay(1, 2)
-	b.Await("the added source's row", func() bool {
-		Start(t, append([]string{"checkpoint"}, slices.Delete(slices.Clone(s.flags), 2, 4)...)...).Expect(0)
-		states := s.states()
-		return slices.Equal(states[len(states)-1], []int{1001, 1000})
-	})
+	awaitCheckpointed(1001, 1000)
 	s.proxies[1].Heal()
 	Start(t, s.command("checkpoint")...).Expect(0)
 	s.awaitState(b, 1001, 1002)
