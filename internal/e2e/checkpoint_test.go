@@ -96,12 +96,14 @@ func (s *shards) states() (states [][]int) {
 	return states
 }
 
+func (s *shards) sinkShows(balances []int) bool {
+	states := s.states()
+	return slices.Equal(states[len(states)-1], balances)
+}
+
 func (s *shards) awaitState(b *Braid, balances ...int) {
 	s.Helper()
-	b.Await(fmt.Sprint("the balances ", balances), func() bool {
-		states := s.states()
-		return slices.Equal(states[len(states)-1], balances)
-	})
+	b.Await(fmt.Sprint("the balances ", balances), func() bool { return s.sinkShows(balances) })
 }
 
 func (s *shards) status() (r status.Report) {
@@ -277,8 +279,7 @@ func TestAnUnreachableSourceHoldsBackNoOtherAndOneCanBeAdded(t *testing.T) {
 	awaitCheckpointed := func(balances ...int) {
 		b.Await(fmt.Sprint("the balances ", balances), func() bool {
 			Start(t, append([]string{"checkpoint"}, slices.Delete(slices.Clone(s.flags), 2, 4)...)...).Expect(0)
-			states := s.states()
-			return slices.Equal(states[len(states)-1], balances)
+			return s.sinkShows(balances)
 		})
 	}
 	// A row that changed during its copy could come as that change alone.
